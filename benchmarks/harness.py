@@ -1,0 +1,82 @@
+"""What every benchmark shares. A benchmark module defines `run(scratch: Path) -> Iterator[Row]`."""
+
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+PROJECT = Path(__file__).resolve().parents[1]
+# Peers' environments and generated inputs, kept between runs and out of git.
+KEPT = PROJECT / ".bench"
+FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")
+
+
+@dataclass(frozen=True)
+class Row:
+    """One line of the table. `value` is a ratio (unit "x") or an absolute figure; `detail` gives both sides."""
+
+    work: str
+    value: float
+    target: float | None
+    detail: str
+    unit: str = "x"
+    lower_is_better: bool = False
+
+    @property
+    def margin(self) -> float | None:
+        """1 or more when the target is met."""
+        if self.target is None:
+            return None
+        return self.target / max(self.value, 1e-9) if self.lower_is_better else self.value / self.target
+
+
+def median_seconds(*contenders: Callable[[], object], rounds: int = 5) -> list[float]:
+    """The median time of each contender. They take turns, so that a drift in machine speed hits all alike."""
+    times: list[list[float]] = [[] for _ in contenders]
+    for _ in range(rounds):
+        for contender, seen in zip(contenders, times, strict=True):
+            start = time.perf_counter()
+            contender()
+            seen.append(time.perf_counter() - start)
+    return [statistics.median(seen) for seen in times]
+
+
+def sd_command(root: Path, *args: object) -> list[str]:
+    return [sys.executable, "-m", "sdcli", *map(str, args), "--cache-dir", str(root), "--quiet"]
+
+
+def sd(root: Path, *args: object) -> None:
+    subprocess.run(sd_command(root, *args), check=True, stdout=subprocess.DEVNULL)
+
+
+def peak_private_mb(command: list[str]) -> float:
+    """Run a command; return the most anonymous memory that any one of its processes held."""
+    process = psutil.Popen(command, stdout=subprocess.DEVNULL)
+    peak = 0
+    while process.poll() is None:
+        try:
+            usages = [member.memory_info() for member in [process, *process.children(recursive=True)]]
+        except psutil.NoSuchProcess:
+            continue
+        peak = max(peak, *(usage.rss - usage.shared for usage in usages))
+        time.sleep(0.01)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, command)
+    return peak / 1e6
+
+
+def peer_python(name: str, *requirements: str) -> Path:
+    """The Python of an environment that holds one peer, made at its first use."""
+    folder = KEPT / f"peer-{name}"
+    python, stamp = folder / "bin" / "python", folder / "requirements.txt"
+    wanted = "\n".join(requirements)
+    if not stamp.exists() or stamp.read_text() != wanted:
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        subprocess.run([python, "-m", "pip", "install", "--quiet", *requirements], check=True)
+        stamp.write_text(wanted)
+    return python

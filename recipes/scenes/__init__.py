@@ -1,0 +1,1 @@
+"""Multi-view scene datasets."""

@@ -1,0 +1,1 @@
+"""Audio and time-series datasets."""

@@ -1,0 +1,53 @@
+"""The errors that `sd` raises on purpose. Each names its cause; `hint` says what to do next."""
+
+
+class SdError(Exception):
+    """An expected failure. The command line shows it without a traceback and exits 1."""
+
+    def __init__(self, message: str, hint: str | None = None) -> None:
+        super().__init__(message, hint)
+        self.message = message
+        self.hint = hint
+
+    def __str__(self) -> str:
+        return f"{self.message}\nhint: {self.hint}" if self.hint else self.message
+
+
+class UsageError(SdError, ValueError):
+    """The request itself is wrong: an unknown name, or options that do not go together. Exit code 2."""
+
+
+class CacheNotFound(SdError, LookupError):
+    """No cache has this address. The hint holds the command that builds it."""
+
+
+class CacheDamaged(SdError):
+    """A cache does not hold what its manifest says. Exit code 3."""
+
+
+class FormatTooNew(SdError):
+    """A later release of `sd` wrote this cache."""
+
+
+class SourceError(SdError):
+    """A raw file is missing, unreadable, or not what the recipe expects."""
+
+
+class DownloadError(SourceError):
+    """No URL of an asset gave the file."""
+
+
+class ChecksumMismatch(SourceError):
+    """A raw file differs from the one that the recipe pins."""
+
+
+class BadInput(SdError):
+    """One example cannot be stored. It fails the build, or is recorded under `--on-error skip`."""
+
+
+class RecipeError(SdError):
+    """A recipe cannot be loaded, or its code failed."""
+
+
+class MissingExtra(SdError, ImportError):
+    """An optional dependency is not installed."""

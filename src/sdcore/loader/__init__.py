@@ -1,0 +1,1 @@
+"""The read side: what a training job imports."""

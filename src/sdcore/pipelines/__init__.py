@@ -1,0 +1,1 @@
+"""Read-time steps, chained by configuration."""

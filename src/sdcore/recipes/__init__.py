@@ -1,0 +1,1 @@
+"""The recipe interface, and how a recipe is found."""

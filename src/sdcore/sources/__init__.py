@@ -1,0 +1,1 @@
+"""Raw data: downloads, archives, and a reader for each raw format."""

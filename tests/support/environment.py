@@ -1,0 +1,31 @@
+"""Things outside the project that some tests need. Where one is absent a test skips; in CI it fails."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+PROJECT = Path(__file__).resolve().parents[2]
+FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")
+
+
+def unavailable(reason):
+    if os.environ.get("CI"):
+        pytest.fail(f"CI must run this test, but {reason}")
+    pytest.skip(reason)
+
+
+def need_path(path, what):
+    if not path.exists():
+        unavailable(f"{what} is not at {path}")
+    return path
+
+
+def need_program(name):
+    return shutil.which(name) or unavailable(f"the program {name} is not installed")
+
+
+def shared(relative):
+    """A path in the folder of real samples and fact sheets that lies beside the checkout."""
+    return need_path(PROJECT.parent / "shared" / relative, "the shared test material")
