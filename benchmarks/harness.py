@@ -18,7 +18,7 @@ FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")
 
 @dataclass(frozen=True)
 class Row:
-    """One line of the table. `value` is a ratio (unit "x") or an absolute figure; `detail` gives both sides."""
+    """A line of the table. `value` is a ratio (unit "x") or a plain figure; `detail` gives both sides."""
 
     work: str
     value: float
