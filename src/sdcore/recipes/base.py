@@ -114,3 +114,8 @@ class BaseDatasetBuilder:
     def _findings(self) -> Iterable[str]:
         """Lines that tell the user what was found, shown before a build starts."""
         return ()
+
+
+def class_names(recipe_file: str, name: str) -> list[str]:
+    """The lines of a data file that lies beside a recipe: `class_names(__file__, "pets.txt")`."""
+    return Path(recipe_file).with_name(name).read_text(encoding="utf-8").splitlines()
