@@ -1,0 +1,167 @@
+"""The readers of tar, zip and RAR. Each lists the visible regular files of a stream, in stored order."""
+
+import io
+import shutil
+import stat
+import tarfile
+import tempfile
+import zipfile
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, BinaryIO, Self, cast
+
+from sdcore.errors import MissingExtra, SourceError
+from sdcore.extras import require
+from sdcore.sources.member import Member, PackedFile, visible_name
+from sdcore.sources.streams import DAMAGE_HINT, decompressed
+
+UNPACK_HINT = "unpack it with another tool and pass the folder to --source"
+MAX_TAR_HEADER_BYTES = 16 << 20
+_SPOOL_MEMORY_BYTES = 64 << 20
+_TAR_EXTENSIONS = (tarfile.GNUTYPE_LONGNAME, tarfile.GNUTYPE_LONGLINK, tarfile.XHDTYPE, tarfile.XGLTYPE)
+_ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
+_ZIP_ENCRYPTED, _ZIP_UTF8, _ZIP_MADE_ON_UNIX = 0x1, 0x800, 3
+
+
+class _StrictHeader(tarfile.TarInfo):
+    """tarfile takes a missing or garbled header for the end of the archive; this accepts only the marker."""
+
+    @classmethod
+    def fromtarfile(cls, archive: tarfile.TarFile) -> Self:
+        try:
+            return super().fromtarfile(archive)
+        except tarfile.HeaderError as error:
+            if type(error).__name__ == "EOFHeaderError":
+                raise
+            raise tarfile.ReadError(f"it breaks off at byte {archive.offset} ({error})") from None
+
+    def _proc_member(self, archive: tarfile.TarFile) -> Any:
+        if self.size < 0 or (self.type in _TAR_EXTENSIONS and self.size > MAX_TAR_HEADER_BYTES):
+            raise tarfile.ReadError(f"the header at byte {archive.offset} claims {self.size} bytes")
+        return super()._proc_member(archive)  # type: ignore[misc]
+
+
+def tar_members(stream: io.BufferedReader, origin: str, depth: int, quick: bool) -> Iterator[Member]:
+    content = decompressed(stream)
+    quick = quick and content is stream
+    archive = tarfile.TarFile(fileobj=content, tarinfo=_StrictHeader, encoding="utf-8")
+    while (entry := archive.next()) is not None:
+        # tarfile keeps every header that it has seen, which is gigabytes for a large dataset.
+        archive.members.clear()  # type: ignore[attr-defined]
+        if not entry.isreg() or not (name := visible_name(entry.name)):
+            continue
+        if entry.issparse():
+            expand = cast(Any, partial(archive.extractfile, entry))
+            yield PackedFile(name, origin, expand, size=entry.size, depth=depth, quick=quick)
+        else:
+            start = entry.offset_data
+            yield PackedFile(
+                name, origin, lambda: content, start=start, size=entry.size, depth=depth, quick=quick
+            )
+    # Reading to the end also makes a decompressor compare its checksum.
+    while rest := content.read(1 << 20):
+        if b"ustar" in rest:
+            raise SourceError(f"{origin} has more files after its end marker", DAMAGE_HINT)
+
+
+def zip_members(stream: io.BufferedReader, origin: str, depth: int, quick: bool) -> Iterator[Member]:
+    # A zip's index is at its end, so one inside a compressed stream is copied out first.
+    archive = zipfile.ZipFile(stream if quick else _spool(stream))
+    for entry in archive.infolist():
+        stored = _zip_name(entry)
+        if stored.endswith("/") or stat.S_ISLNK(entry.external_attr >> 16):
+            continue
+        if name := visible_name(stored):
+            opener = partial(_open_zip_entry, archive, entry, origin)
+            yield PackedFile(name, origin, opener, size=entry.file_size, depth=depth, quick=False)
+
+
+def _zip_name(entry: zipfile.ZipInfo) -> str:
+    if entry.create_system != _ZIP_MADE_ON_UNIX:
+        return entry.filename.replace("\\", "/")
+    if entry.flag_bits & _ZIP_UTF8:
+        return entry.filename
+    # macOS and Linux store the file system's bytes without a flag, and zipfile takes those for DOS text.
+    return entry.filename.encode("cp437", "replace").decode("utf-8", "surrogateescape")
+
+
+def _open_zip_entry(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, origin: str) -> BinaryIO:
+    if entry.flag_bits & _ZIP_ENCRYPTED:
+        raise SourceError(f"{entry.filename} in {origin} needs a password", UNPACK_HINT)
+    if entry.compress_type not in _ZIP_METHODS:
+        method = zipfile.compressor_names.get(entry.compress_type, entry.compress_type)  # type: ignore[attr-defined]
+        raise SourceError(f"{entry.filename} in {origin} uses the compression {method}", UNPACK_HINT)
+    return cast(BinaryIO, archive.open(entry))
+
+
+def rar_members(stream: io.BufferedReader, origin: str, depth: int, quick: bool) -> Iterator[Member]:
+    libarchive = _libarchive()
+    # Left to guess, libarchive takes a RAR that stores a zip for that zip.
+    version = "rar5" if stream.peek(7)[6:7] == b"\1" else "rar"
+    content_stream = stream if quick else _spool(stream)
+    try:
+        with libarchive.stream_reader(content_stream, version, "none", block_size=1 << 16) as archive:
+            for entry in archive:
+                stored = entry.pathname
+                if isinstance(stored, bytes):
+                    stored = stored.decode("utf-8", "surrogateescape")
+                if not entry.isreg or entry.islnk or not (name := visible_name(stored)):
+                    continue
+                content = _RarContent(entry, f"{name} in {origin}")
+                try:
+                    yield PackedFile(name, origin, content.open, size=entry.size, depth=depth, quick=True)
+                finally:
+                    content.entry = None
+    except libarchive.ArchiveError as error:
+        raise SourceError(f"cannot read {origin}: {error.msg}", f"if it is whole, {UNPACK_HINT}") from error
+
+
+class _RarContent:
+    """libarchive hands out an entry's bytes once, and only until it moves on to the next."""
+
+    def __init__(self, entry: Any, where: str) -> None:
+        self.entry = entry
+        self._where = where
+        self._copy: BinaryIO | None = None
+
+    def open(self) -> BinaryIO:
+        if self._copy is None:
+            if self.entry is None:
+                raise SourceError(
+                    f"{self._where} was asked for after later files, but RAR is read in one pass", UNPACK_HINT
+                )
+            entry, self.entry = self.entry, None
+            copy = _Spool(_SPOOL_MEMORY_BYTES)
+            try:
+                for block in entry.get_blocks(1 << 20):
+                    copy.write(block)
+            except _libarchive().ArchiveError as error:
+                hint = f"if the archive is whole, {UNPACK_HINT}"
+                raise SourceError(f"cannot read {self._where}: {error.msg}", hint) from error
+            self._copy = cast(BinaryIO, copy)
+        return self._copy
+
+
+def _libarchive() -> Any:
+    try:
+        return require("libarchive", "rar")
+    except (OSError, AttributeError, TypeError) as error:
+        # The binding fails in these ways when it finds no shared library.
+        raise MissingExtra(
+            "reading RAR needs the system's libarchive, which did not load",
+            f"install it (Debian: libarchive13), or {UNPACK_HINT}",
+        ) from error
+
+
+class _Spool(tempfile.SpooledTemporaryFile[bytes]):
+    """It lives as long as the members that read it, so closing when dropped is no cause for a warning."""
+
+    def __del__(self) -> None:
+        self.close()
+
+
+def _spool(stream: BinaryIO) -> BinaryIO:
+    copy = _Spool(_SPOOL_MEMORY_BYTES)
+    shutil.copyfileobj(stream, copy, 1 << 20)
+    copy.seek(0)
+    return cast(BinaryIO, copy)
