@@ -1,0 +1,29 @@
+"""`CIFAR10(split="train")`: the way stable-datasets opens a dataset, as a spelling of `load`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import sdcore
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """Opens the cache of the recipe `name`. `config` applies where the call names none."""
+
+    name: str
+    config: str | None = None
+
+    def __call__(
+        self,
+        split: str | None = None,
+        *,
+        config_name: str | None = None,
+        config: str | None = None,
+        backend_kwargs: Mapping[str, Any] | None = None,
+        **options: Any,
+    ) -> Any:
+        """`options` and `backend_kwargs` are those of `sdcore.load`. Nothing is downloaded or built."""
+        # stable-datasets calls the absence of a config "default".
+        chosen = config or (None if config_name == "default" else config_name) or self.config
+        return sdcore.load(self.name, split, config=chosen, **(backend_kwargs or {}), **options)
