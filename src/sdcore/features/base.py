@@ -64,6 +64,7 @@ class Reading:
     folder: Path
     format: str | None = None
     decode: bool = True
+    verify: bool = False
 
 
 @dataclass(frozen=True)

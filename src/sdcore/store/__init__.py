@@ -1,1 +1,1 @@
-"""Where caches live and what describes them. Nothing here writes."""
+"""Where caches live and what describes them."""

@@ -1,0 +1,104 @@
+"""Reads `arrow-shards`."""
+
+import math
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from sdcore.backends.arrow_shard import Shard
+from sdcore.backends.base import DeferredField, RowsBackend, deferred_fields
+from sdcore.backends.cells import cell_reader, is_fixed
+from sdcore.features.base import Column
+from sdcore.store.build import Build
+
+# About what a core's own cache holds.
+_TAKE_BYTES = 1 << 20
+
+
+class ArrowBackend(RowsBackend):
+    def __init__(self, build: Build) -> None:
+        super().__init__(build)
+        self._schema = self.features.arrow_schema()
+        self._starts: list[int] = self.shard_starts.tolist()
+        self._shards: list[Shard | None] = [None] * len(self.files)
+        self._fixed = {field.name for field in self._schema if is_fixed(field.type) and not field.nullable}
+        self._deferred = [(f.name, name) for f in self._schema for name in deferred_fields(f.type)]
+
+    def _shard(self, number: int) -> Shard:
+        shard = self._shards[number]
+        if shard is None:
+            file = self.files[number]
+            try:
+                shard = Shard(self.build.checked(file))
+            except (PermissionError, MemoryError):
+                raise
+            except (pa.ArrowException, OSError) as error:
+                raise self.build.damage(file.path, f"cannot be read: {error}") from error
+            if shard.starts[-1] != file.rows or shard.batches[0].schema.types != self._schema.types:
+                raise self.build.damage(file.path, "does not hold the rows that its manifest lists")
+            self._shards[number] = shard
+        return shard
+
+    def row(self, index: int, columns: Sequence[str]) -> dict[str, Any]:
+        number = bisect_right(self._starts, index) - 1
+        readers, at = self._shard(number).locate(index - self._starts[number])
+        cells = {name: readers[name](at) for name in columns}
+        for column, field in self._deferred:
+            if column in cells:
+                cells[column][field] = DeferredField(self, column, field, index)
+        return cells
+
+    def take(self, indices: np.ndarray, columns: Sequence[str]) -> dict[str, Column]:
+        fixed = [name for name in columns if name in self._fixed]
+        taken: dict[str, Column] = dict(self._gather(indices, fixed)) if fixed else {}
+        if others := [name for name in columns if name not in self._fixed]:
+            rows = [self.row(index, others) for index in indices.tolist()]
+            taken |= {name: [row[name] for row in rows] for name in others}
+        return {name: taken[name] for name in columns}
+
+    def _gather(self, indices: np.ndarray, columns: list[str]) -> dict[str, np.ndarray]:
+        if len(self.files) == 1:
+            return {name: self._shard(0).gather(name, indices) for name in columns}
+        places = indices.argsort()
+        ordered = indices[places]
+        edges = ordered.searchsorted(self.shard_starts)
+        gathered: dict[str, np.ndarray] = {}
+        for number in np.flatnonzero(edges[1:] > edges[:-1]).tolist():
+            span = slice(edges[number], edges[number + 1])
+            shard, rows, where = self._shard(number), ordered[span] - self._starts[number], places[span]
+            for name in columns:
+                values = shard.gather(name, rows)
+                if name not in gathered:
+                    gathered[name] = np.empty((len(indices), *values.shape[1:]), values.dtype)
+                gathered[name][where] = values
+        return gathered
+
+    def rows_per_take(self, columns: Sequence[str]) -> int:
+        if not self._fixed.issuperset(columns):
+            return 1
+        types = [self._schema.field(name).type for name in columns]
+        row_bits = sum(
+            math.prod(getattr(t, "shape", ())) * getattr(t, "value_type", t).bit_width for t in types
+        )
+        return 8 * _TAKE_BYTES // max(row_bits, 64)
+
+    def record_batches(self, start: int, stop: int) -> Iterator[pa.RecordBatch]:
+        for number, first in enumerate(self._starts[:-1]):
+            if first < stop and start < self._starts[number + 1]:
+                shard = self._shard(number)
+                for batch, offset in zip(shard.batches, shard.starts, strict=False):
+                    begin, end = max(start - first - offset, 0), min(stop - first - offset, batch.num_rows)
+                    if begin < end:
+                        yield batch.slice(begin, end - begin)
+
+    def read_field(self, column: str, field: str, index: int) -> bytes | memoryview:
+        number = bisect_right(self._starts, index) - 1
+        shard, row = self._shard(number), index - self._starts[number]
+        batch = bisect_right(shard.starts, row) - 1
+        content: memoryview = cell_reader(shard.batches[batch][column].field(field))(
+            row - shard.starts[batch]
+        )
+        return content

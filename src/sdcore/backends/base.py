@@ -1,0 +1,82 @@
+"""The one interface through which every layout is read. `features.base` says what a cell is."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from sdcore.features.base import DEFERRED, Column
+from sdcore.schema import Features
+from sdcore.store.build import Build
+
+
+class Backend(ABC):
+    """Opening reads no row data, and a pickle carries paths. Indices are in range: the loader checks them."""
+
+    build: Build
+    features: Features
+    # The first row of each run of rows that lie together on disk, then the number of rows.
+    shard_starts: np.ndarray
+
+    def __len__(self) -> int:
+        return int(self.shard_starts[-1])
+
+    @property
+    def identity(self) -> str:
+        """Equal for two backends exactly when they give the same rows."""
+        return self.build.manifest.content
+
+    @abstractmethod
+    def take(self, indices: np.ndarray, columns: Sequence[str]) -> dict[str, Column]:
+        """The cells of one or more rows, in the order given. An index may repeat."""
+
+    def row(self, index: int, columns: Sequence[str]) -> dict[str, Any]:
+        taken = self.take(np.array([index]), columns)
+        return {
+            name: cells.item() if isinstance(cells, np.ndarray) and cells.ndim == 1 else cells[0]
+            for name, cells in taken.items()
+        }
+
+    def rows_per_take(self, columns: Sequence[str]) -> int:
+        """Below this many rows, the fixed cost of a `take` outweighs the copying."""
+        return 1
+
+
+class RowsBackend(Backend):
+    """A backend whose rows are the rows of its files."""
+
+    def __init__(self, build: Build) -> None:
+        self.build = build
+        self.features = build.manifest.features
+        self.files = build.manifest.files_of("rows")
+        self.shard_starts = np.cumsum([0, *(file.rows for file in self.files)], dtype=np.int64)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.build,)
+
+    @abstractmethod
+    def record_batches(self, start: int, stop: int) -> Iterator[pa.RecordBatch]:
+        """A range of rows as Arrow data, in batches of bounded size."""
+
+    @abstractmethod
+    def read_field(self, column: str, field: str, index: int) -> bytes | memoryview:
+        """The bytes of a deferred field."""
+
+
+@dataclass(frozen=True)
+class DeferredField:
+    backend: RowsBackend
+    column: str
+    field: str
+    index: int
+
+    def read(self) -> bytes | memoryview:
+        return self.backend.read_field(self.column, self.field, self.index)
+
+
+def deferred_fields(arrow_type: pa.DataType) -> list[str]:
+    fields = arrow_type if pa.types.is_struct(arrow_type) else ()
+    return [field.name for field in fields if DEFERRED.items() <= (field.metadata or {}).items()]

@@ -1,0 +1,55 @@
+"""Cells out of Arrow arrays, without copying and without Arrow's per-value overhead."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from sdcore.backends.base import deferred_fields
+
+CellReader = Callable[[int], Any]
+
+
+def is_fixed(arrow_type: pa.DataType) -> bool:
+    return isinstance(arrow_type, pa.FixedShapeTensorType) or (
+        pa.types.is_integer(arrow_type) or pa.types.is_floating(arrow_type) or pa.types.is_boolean(arrow_type)
+    )
+
+
+def as_ndarray(array: pa.Array) -> np.ndarray:
+    """An array of a fixed type and without nulls as N x shape. All but bools are views."""
+    if isinstance(array.type, pa.FixedShapeTensorType):
+        storage = array.storage
+        width = storage.type.list_size
+        flat = storage.values.slice(storage.offset * width, len(storage) * width)
+        return as_ndarray(flat).reshape(len(storage), *array.type.shape)
+    # `to_numpy` would import pandas wherever that is installed, which costs a job half a second.
+    data, stop = array.buffers()[1], array.offset + len(array)
+    if pa.types.is_boolean(array.type):
+        return np.unpackbits(np.frombuffer(data, np.uint8), bitorder="little")[array.offset : stop].view(bool)
+    kind = "f" if pa.types.is_floating(array.type) else "i" if pa.types.is_signed_integer(array.type) else "u"
+    return np.frombuffer(data, f"{kind}{array.type.byte_width}", stop)[array.offset :]
+
+
+def cell_reader(array: pa.Array) -> CellReader:
+    """A function from a position in `array` to its cell. A struct's deferred fields are left out."""
+    kind = array.type
+    if array.null_count == 0:
+        if is_fixed(kind):
+            values = as_ndarray(array)
+            return values.item if values.ndim == 1 else values.__getitem__
+        if pa.types.is_large_binary(kind) or pa.types.is_large_string(kind):
+            _, offsets, data = array.buffers()
+            edges = (
+                memoryview(offsets).cast("B")[: 8 * (array.offset + len(array) + 1)].cast("q")[array.offset :]
+            )
+            content = memoryview(data or b"").cast("B").toreadonly()
+            if pa.types.is_large_string(kind):
+                return lambda at: str(content[edges[at] : edges[at + 1]], "utf-8")
+            return lambda at: content[edges[at] : edges[at + 1]]
+        if pa.types.is_struct(kind):
+            left_out = deferred_fields(kind)
+            readers = [(f.name, cell_reader(array.field(f.name))) for f in kind if f.name not in left_out]
+            return lambda at: {name: read(at) for name, read in readers}
+    return lambda at: array[at].as_py()

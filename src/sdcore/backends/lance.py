@@ -1,0 +1,118 @@
+"""Reads `lance-rows`."""
+
+import os
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from sdcore.backends.base import DeferredField, RowsBackend, deferred_fields
+from sdcore.backends.cells import as_ndarray, cell_reader, is_fixed
+from sdcore.features.base import Column
+from sdcore.store.build import Build
+from sdcore.store.manifest import Role
+
+_SCAN_BYTES = 16 << 20
+
+
+def import_lance() -> Any:
+    """Lance, imported as late as possible: it takes a second and starts threads."""
+    os.environ.setdefault("LANCE_LOG", "error")
+    # Lance warns at every fork. `LanceHandle` gives each process a dataset of its own, which makes it safe.
+    warnings.filterwarnings("ignore", "lance is not fork-safe")
+    import lance
+
+    return lance
+
+
+class LanceHandle:
+    """The Lance dataset in a build's folder, opened once in each process that reads it."""
+
+    def __init__(self, build: Build, role: Role) -> None:
+        self._build = build
+        self._files = build.manifest.files_of(role)
+        self._starts = np.cumsum([0, *(file.rows for file in self._files)])
+        self._checked: set[int] = set()
+        # A forked child keeps its parent's entry: closing that one could wait on threads that are gone.
+        self._datasets: dict[int, Any] = {}
+
+    def take(self, indices: np.ndarray, columns: dict[str, str] | list[str]) -> pa.Table:
+        """`columns` lists plain names, or maps each output name to a quoted path."""
+        if len(self._checked) < len(self._files):
+            for number in set((self._starts.searchsorted(indices, "right") - 1).tolist()) - self._checked:
+                self._build.checked(self._files[number])
+                self._checked.add(number)
+        with self._naming_damage():
+            return self._dataset().take(indices.tolist(), columns=columns)
+
+    def _dataset(self) -> Any:
+        if (pid := os.getpid()) not in self._datasets:
+            for file in self._build.manifest.files_of("index"):
+                self._build.checked(file, hashed=True)
+            self._datasets[pid] = import_lance().dataset(str(self._build.folder))
+        return self._datasets[pid]
+
+    @contextmanager
+    def _naming_damage(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, ValueError, RuntimeError, pa.ArrowException) as error:
+            self._build.check_sizes()
+            raise self._build.damage("data", f"cannot be read: {error}") from error
+
+
+class LanceBackend(RowsBackend):
+    def __init__(self, build: Build) -> None:
+        super().__init__(build)
+        self._schema = self.features.arrow_schema()
+        self._handle = LanceHandle(build, "rows")
+
+    def _read(self, indices: np.ndarray, paths: list[tuple[str, ...]]) -> dict[tuple[str, ...], pa.Array]:
+        columns = {f"c{n}": ".".join(f"`{step}`" for step in path) for n, path in enumerate(paths)}
+        table = self._handle.take(indices, columns)
+        return {path: _whole(table[f"c{n}"]) for n, path in enumerate(paths)}
+
+    def take(self, indices: np.ndarray, columns: Sequence[str]) -> dict[str, Column]:
+        paths = {name: self._paths_read(name) for name in columns}
+        arrays = self._read(indices, [path for group in paths.values() for path in group]) if columns else {}
+        taken: dict[str, Column] = {}
+        for name in columns:
+            field = self._schema.field(name)
+            if deferred := deferred_fields(field.type):
+                readers = [(path[1], cell_reader(arrays[path])) for path in paths[name]]
+                taken[name] = [
+                    {child: read(at) for child, read in readers}
+                    | {child: DeferredField(self, name, child, index) for child in deferred}
+                    for at, index in enumerate(indices.tolist())
+                ]
+            elif is_fixed(field.type) and not field.nullable:
+                # A copy, so that a batch is writable in every layout.
+                taken[name] = as_ndarray(arrays[name,]).copy()
+            else:
+                taken[name] = list(map(cell_reader(arrays[name,]), range(len(indices))))
+        return taken
+
+    def _paths_read(self, column: str) -> list[tuple[str, ...]]:
+        kind = self._schema.field(column).type
+        if deferred := deferred_fields(kind):
+            return [(column, field.name) for field in kind if field.name not in deferred]
+        return [(column,)]
+
+    def record_batches(self, start: int, stop: int) -> Iterator[pa.RecordBatch]:
+        manifest = self.build.manifest
+        # Lance compresses, so its files can understate a row's size by far; hence the cap on rows too.
+        step = min(max(_SCAN_BYTES * manifest.num_rows // max(manifest.num_bytes, 1), 1), 4096)
+        for first in range(start, stop, step):
+            arrays = self._read(np.arange(first, min(first + step, stop)), [(n,) for n in self._schema.names])
+            yield pa.record_batch(list(arrays.values()), schema=self._schema)
+
+    def read_field(self, column: str, field: str, index: int) -> bytes | memoryview:
+        content: memoryview = cell_reader(self._read(np.array([index]), [(column, field)])[column, field])(0)
+        return content
+
+
+def _whole(column: pa.ChunkedArray) -> pa.Array:
+    return column.chunk(0) if column.num_chunks == 1 else pa.concat_arrays(column.chunks)

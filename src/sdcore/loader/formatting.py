@@ -1,0 +1,90 @@
+"""From stored cells to the rows and batches that a job sees."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from sdcore.backends.base import DeferredField
+from sdcore.features.base import Column, Feature, Reading, stack
+
+if TYPE_CHECKING:
+    from sdcore.loader.video_decoding import VideoDecodeConfig
+
+Row = dict[str, Any]
+
+
+class Request(NamedTuple):
+    """Which rows are being read: their `indices` in the cache and their `positions` in the view."""
+
+    indices: np.ndarray
+    positions: np.ndarray
+    epoch: int = 0
+    seed: int = 0
+    batched: bool = True
+
+
+@dataclass(frozen=True)
+class Formatter:
+    features: Mapping[str, Feature]
+    reading: Reading
+    raw: bool = False
+    video_decode: VideoDecodeConfig | None = None
+
+    @cached_property
+    def _with_companions(self) -> list[str]:
+        return [n for n, f in self.features.items() if type(f).row_companions is not Feature.row_companions]
+
+    def row(self, cells: Row) -> Row:
+        """One row, by the shortest way; videos stay undecoded."""
+        if self.raw:
+            return _plain(cells)
+        features, reading = self.features, self.reading
+        row = {name: features[name].decode(cell, reading) for name, cell in cells.items()}
+        for name in self._with_companions:
+            row.update(features[name].row_companions(name, cells[name], reading))
+        return row
+
+    def rows(self, stored: Mapping[str, Column], request: Request) -> list[Row]:
+        values = [self._values(name, column) for name, column in stored.items()]
+        rows = [dict(zip(stored, row, strict=True)) for row in zip(*values, strict=True)]
+        rows = rows or [{} for _ in request.indices]
+        if self.raw:
+            return rows
+        for name in self._with_companions:
+            for row, cell in zip(rows, stored.get(name, ()), strict=False):
+                row.update(self.features[name].row_companions(name, cell, self.reading))
+        if self.video_decode and self.video_decode.column in stored:
+            from sdcore.loader.video_decoding import decode_videos
+
+            decode_videos(rows, request.positions.tolist(), self.video_decode, request.epoch, request.batched)
+        return rows
+
+    def _values(self, name: str, column: Column) -> Any:
+        if not self.raw:
+            return self.features[name].decode_rows(column, self.reading)
+        return column.tolist() if isinstance(column, np.ndarray) and column.ndim == 1 else map(_plain, column)
+
+    def batch(self, stored: Mapping[str, Column], request: Request) -> Row:
+        if self.raw:
+            return {n: c if isinstance(c, np.ndarray) else list(map(_plain, c)) for n, c in stored.items()}
+        batch = {}
+        for name, column in stored.items():
+            batch[name] = self.features[name].decode_batch(column, self.reading)
+            batch.update(self.features[name].batch_companions(name, column, self.reading))
+        if self.video_decode and (name := self.video_decode.column) in stored:
+            batch[name] = stack([row[name] for row in self.rows(stored, request)])
+        return batch
+
+
+def _plain(cell: Any) -> Any:
+    """A cell with no tie to the cache's files, so that it pickles."""
+    if isinstance(cell, dict):
+        return {name: _plain(value) for name, value in cell.items()}
+    if isinstance(cell, DeferredField):
+        cell = cell.read()
+    return bytes(cell) if isinstance(cell, memoryview) else cell

@@ -1,0 +1,214 @@
+"""A split's `manifest.json`: everything that a cache is, with a checksum of itself."""
+
+import hashlib
+import json
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from sdcore.errors import CacheDamaged, FormatTooNew, SdError
+from sdcore.options import StoreOptions
+from sdcore.schema import Features
+from sdcore.store.address import Address, check_name
+
+FORMAT_VERSION = 1
+MAX_MANIFEST_BYTES = 256 << 20
+
+Count = Annotated[int, msgspec.Meta(ge=0, le=1 << 62)]
+Time = Annotated[datetime, msgspec.Meta(tz=True)]
+Layout = Literal["arrow-shards", "lance-rows", "lance-video-frames"]
+# rows, frames: the data. index: Lance's own metadata. staged, skipped: Arrow lists that grow with the data.
+Role = Literal["rows", "frames", "index", "staged", "skipped"]
+
+
+@dataclass(frozen=True)
+class ListedFile:
+    path: str
+    size: Count
+    sha256: str
+    role: Role
+    part: Count | None = None
+    rows: Count = 0
+
+
+@dataclass(frozen=True)
+class Part:
+    """A run of rows that was built on its own, and can be built again on its own."""
+
+    rows: Count
+    # Of the rows rather than the files, so that a repair can prove that it made the same rows.
+    digest: str
+    skipped: Count = 0
+    staged_bytes: Count = 0
+    # Lance's description of the part's data files, from which the dataset is committed.
+    fragments: list[dict[str, Any]] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What a name stands for: a catalogue recipe, a recipe file, a class, a folder or a foreign cache."""
+
+    kind: Literal["catalogue", "file", "class", "folder", "foreign"]
+    location: str
+    config: str | None = None
+
+
+@dataclass(frozen=True)
+class SourceRecord:
+    """One raw file, or unpacked folder, as it was at the build."""
+
+    asset: str
+    path: str
+    size: Count
+    # SHA-256 of the file; for a folder, of its listing.
+    sha256: str
+    # Size and times: while they stay the same, the file need not be hashed again.
+    stamp: str
+    local: bool
+    url: str | None = None
+    pin: str | None = None
+    verified: bool = False
+
+
+@dataclass(frozen=True)
+class Conversion:
+    variant: str
+    content: str
+
+
+@dataclass(frozen=True)
+class Provenance:
+    origin: Origin
+    sources: list[SourceRecord] = field(default_factory=list)
+    # Of the recipe's own file and of inputs that are not assets.
+    fingerprint: str = ""
+    skip_checksum: bool = False
+    converted_from: Conversion | None = None
+    sd_version: str = ""
+
+
+@dataclass(frozen=True)
+class About:
+    description: str = ""
+    homepage: str = ""
+    citation: str = ""
+    license: str | None = None
+    supervised_keys: tuple[str, str] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Manifest:
+    name: str
+    config: str | None
+    default_config: bool
+    variant: str
+    split: str
+    layout: Layout
+    recipe_version: str
+    options: StoreOptions
+    # How the rows differ from the dataset's own, as tags of the variant's name. Empty: they do not.
+    changes: list[str]
+    shard_size: Count
+    schema: list[dict[str, Any]]
+    about: About
+    provenance: Provenance
+    # When this variant was first prepared. Rebuilds keep it, so that a bare name keeps its meaning.
+    first_built: Time
+    built: Time = field(default_factory=lambda: datetime.now(UTC))
+    build: str = ""
+    num_rows: Count = 0
+    tallies: dict[str, dict[str, int | float]] = field(default_factory=dict)
+    parts: list[Part] = field(default_factory=list)
+    files: list[ListedFile] = field(default_factory=list)
+
+    @property
+    def address(self) -> Address:
+        return Address(self.name, self.config, self.variant)
+
+    @cached_property
+    def features(self) -> Features:
+        return Features.from_json(self.schema)
+
+    @property
+    def num_bytes(self) -> int:
+        return sum(file.size for file in self.files) + sum(part.staged_bytes for part in self.parts)
+
+    @property
+    def num_skipped(self) -> int:
+        return sum(part.skipped for part in self.parts)
+
+    @property
+    def content(self) -> str:
+        """Names the rows. A repair, a copy and an identical rebuild all keep it."""
+        return digest_of([self.schema, [part.digest for part in self.parts]])[:32]
+
+    def files_of(self, role: Role) -> list[ListedFile]:
+        return [file for file in self.files if file.role == role]
+
+    def to_bytes(self) -> bytes:
+        body = {"format_version": FORMAT_VERSION, **msgspec.to_builtins(self)}
+        return json.dumps({**body, "checksum": digest_of(body)}, indent=1).encode()
+
+
+def digest_of(value: Any) -> str:
+    return hashlib.sha256(json.dumps(msgspec.to_builtins(value), sort_keys=True).encode()).hexdigest()
+
+
+def check_relative(path: str) -> str:
+    """Return `path` if it stays inside the folder that it is relative to."""
+    if "\0" in path or any(step in ("", ".", "..") for step in path.split("/")):
+        raise ValueError(f"the path {path!r} leaves the cache")
+    return path
+
+
+def parse_manifest(content: bytes, where: object) -> Manifest:
+    """Read a manifest as untrusted input; `where` names it in errors."""
+    repair = "run `sd verify --repair`"
+    try:
+        body = json.loads(content)
+        intact = body.pop("checksum", None) == digest_of(body)
+        if (version := body.pop("format_version")) > FORMAT_VERSION:
+            too_new = f"{where} has format version {version}, and this sd reads up to {FORMAT_VERSION}"
+            if intact:
+                raise FormatTooNew(too_new, "upgrade sd")
+            raise CacheDamaged(
+                f"{too_new}; it also fails its checksum", f"upgrade sd; if it is current, {repair}"
+            )
+        if not intact:
+            raise ValueError("it does not match its own checksum")
+        manifest = msgspec.convert(body, Manifest)
+        _check_consistent(manifest)
+    except (CacheDamaged, FormatTooNew):
+        raise
+    except (SdError, ValueError, TypeError, KeyError, AttributeError, RecursionError, OverflowError) as error:
+        cause = error.message if isinstance(error, SdError) else str(error)
+        raise CacheDamaged(f"{where} is damaged: {cause}", repair) from error
+    return manifest
+
+
+def _check_consistent(manifest: Manifest) -> None:
+    check_name(manifest.split, "split")
+    check_name(manifest.build, "build")
+    Address(manifest.name, manifest.config, manifest.variant)
+    manifest.features.validate()
+    for file in manifest.files:
+        check_relative(file.path)
+        if file.part is not None and file.part >= len(manifest.parts):
+            raise ValueError(f"{file.path} belongs to no part")
+    in_files = sum(file.rows for file in manifest.files_of("rows"))
+    if not manifest.num_rows == in_files == sum(part.rows for part in manifest.parts):
+        raise ValueError("its row counts disagree")
+
+
+def read_manifest(path: Path) -> Manifest:
+    try:
+        with path.open("rb") as file:
+            if path.stat().st_size > MAX_MANIFEST_BYTES:
+                raise CacheDamaged(f"{path} is too large to be a manifest", "run `sd verify --repair`")
+            return parse_manifest(file.read(), path)
+    except FileNotFoundError:
+        raise CacheDamaged(f"{path} is missing", "run `sd verify --repair`") from None

@@ -1,0 +1,126 @@
+"""From an address to the one variant that it opens."""
+
+import re
+from collections import defaultdict
+from pathlib import Path
+
+from sdcore.errors import CacheNotFound, SdError
+from sdcore.store.address import Address, name_key
+from sdcore.store.build import Build
+from sdcore.store.manifest import Manifest
+from sdcore.store.root import NO_CONFIG, Root
+from sdcore.store.splits import SplitFolder, published_splits
+
+
+def resolve_variant(root: Root, address: Address) -> list[SplitFolder]:
+    """The published splits of the variant. A bare name means the earliest one with the dataset's own rows."""
+    variants: dict[Path, list[SplitFolder]] = defaultdict(list)
+    for split in published_splits(root, address):
+        variants[split.path.parent].append(split)
+    if len(variants) == 1 and address.config and address.variant:
+        return next(iter(variants.values()))
+    candidates = []
+    for folder, splits in variants.items():
+        manifests = [_described(split) for split in splits]
+        config_fits = address.config or folder.parent.name == NO_CONFIG or manifests[0].default_config
+        if config_fits and (address.variant or not manifests[0].changes):
+            candidates.append((min(manifest.first_built for manifest in manifests), folder))
+    if not candidates:
+        raise not_found(root, address)
+    return variants[min(candidates)[1]]
+
+
+def _described(split: SplitFolder) -> Manifest:
+    # Passing over a variant that cannot be read would hand the job other data, so `live` raises instead.
+    return (split.salvage() or split.live()).manifest
+
+
+def open_builds(
+    root: Root, address: Address, split: str | None = None, *, verify: bool = False
+) -> list[Build]:
+    """The live build of one split, or of all the variant's splits."""
+    folders = resolve_variant(root, address)
+    if split is not None:
+        wanted = [folder for folder in folders if folder.path.name == name_key(split)]
+        if not wanted:
+            raise _split_not_found(root, [_described(folder) for folder in folders], split)
+        folders = wanted
+    builds = [folder.live(verify=verify) for folder in folders]
+    _check_alike(root, [build.manifest for build in builds])
+    return sorted(builds, key=lambda build: (build.manifest.split != "train", build.manifest.split == "test"))
+
+
+def _check_alike(root: Root, manifests: list[Manifest]) -> None:
+    first = manifests[0]
+    for other in manifests[1:]:
+        for what in ("recipe_version", "options", "schema"):
+            if getattr(first, what) != getattr(other, what):
+                versions = f" ({first.recipe_version} and {other.recipe_version})" * (
+                    what == "recipe_version"
+                )
+                raise SdError(
+                    f"splits {first.split} and {other.split} of {first.address} differ in their "
+                    f"{what.replace('_', ' ')}{versions}, so they do not open together",
+                    f"open one split, or bring them in line: {rebuild_command(root, first)}",
+                )
+
+
+def _split_not_found(root: Root, present: list[Manifest], split: str) -> CacheNotFound:
+    return CacheNotFound(
+        f"{present[0].address} has no split {split!r}; it has {', '.join(m.split for m in present)}",
+        f"if the dataset has that split, run: {rebuild_command(root, present[0], '--split', split)}",
+    )
+
+
+def not_found(root: Root, address: Address, split: str | None = None) -> CacheNotFound:
+    dataset = Address(address.name, address.config)
+    present = [build for s in published_splits(root, Address(address.name)) if (build := s.salvage())]
+    others = sorted({str(build.manifest.address) for build in present})
+    flags = _flags_for(address.variant) + (["--split", split] if split else [])
+    hint = f"build it on a data node: {root.command('prepare', dataset, *flags)}"
+    if others:
+        hint += f"\nor name one that is there: {', '.join(others)}"
+    return CacheNotFound(f"there is no cache {address} under {root.processed}", hint)
+
+
+def _flags_for(variant: str | None) -> list[str]:
+    """The flags that give a variant its derived name."""
+    if variant is None:
+        return []
+    derived = re.fullmatch(
+        r"(?:(?P<format>arrow|lance)(?:-(?P<video>path|bytes))?|frames(?:-(?P<codec>jpeg|raw))?"
+        r"(?:-q(?P<quality>\d+))?)(?:-(?P<resize>\d+))?(?:-limit(?P<limit>\d+))?",
+        variant.lower().replace("_", "-"),
+    )
+    if not derived:
+        return ["--variant", variant]
+    flags = [word for flag, value in derived.groupdict().items() if value for word in (f"--{flag}", value)]
+    return flags if derived["format"] else ["--video", "frames", *flags]
+
+
+def rebuild_command(root: Root, manifest: Manifest, *more: str) -> str:
+    """The command that builds this variant again from what it was built from."""
+    options, provenance = manifest.options, manifest.provenance
+    origin = provenance.origin
+    words: list[object]
+    if provenance.converted_from:
+        source = Address(manifest.name, manifest.config, provenance.converted_from.variant)
+        words = ["convert", source, "--to", options.format]
+    else:
+        recipe = origin.location + (f":{origin.config}" if origin.config else "")
+        words = ["convert", recipe, "--to"] if origin.kind == "foreign" else ["prepare", recipe, "--format"]
+        words.append(options.format)
+        if name_key(origin.location) != name_key(manifest.name):
+            words += ["--name", manifest.name]
+        for path in dict.fromkeys(record.path for record in provenance.sources if record.local):
+            words += ["--source", path]
+        words += ["--skip-checksum"] * provenance.skip_checksum
+    for flag in ("video", "codec", "quality", "resize", "limit"):
+        if (value := getattr(options, flag)) is not None:
+            words += [f"--{flag}", value]
+    if options.pipeline:
+        words += ["--pipeline", "FILE"]
+    if manifest.variant != options.format:
+        words += ["--variant", manifest.variant]
+    words += ["--on-error", "skip"] * bool(manifest.num_skipped)
+    return root.command(*words, *more)

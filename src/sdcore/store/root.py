@@ -1,0 +1,82 @@
+"""The layout of a cache root.
+
+    downloads/sd-downloads/<asset>/
+    processed/sd-caches/<name>/<config>/<variant>/<split>/manifest.json
+                                                         /builds/<build>/
+
+Everything outside the two `sd-` folders belongs to someone else.
+"""
+
+import os
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+
+from sdcore.store.address import Address, check_name, name_key
+
+PathLike = str | os.PathLike[str]
+
+MANIFEST = "manifest.json"
+BUILDS = "builds"
+# Keys hold no underscore, so these two cannot meet a user's name.
+NO_CONFIG = "_default"
+LOCKS = "_locks"
+
+
+def absolute(path: PathLike) -> Path:
+    return Path(path).expanduser().absolute()
+
+
+@dataclass(frozen=True)
+class Root:
+    path: Path
+    downloads: Path
+    processed: Path
+
+    @classmethod
+    def locate(
+        cls,
+        cache_dir: PathLike | None = None,
+        download_dir: PathLike | None = None,
+        processed_cache_dir: PathLike | None = None,
+    ) -> "Root":
+        path = absolute(cache_dir or os.environ.get("STABLE_DATASETS_CACHE_DIR") or "~/.stable_datasets")
+        return cls(
+            path,
+            absolute(download_dir or path / "downloads"),
+            absolute(processed_cache_dir or path / "processed"),
+        )
+
+    @property
+    def caches(self) -> Path:
+        return self.processed / "sd-caches"
+
+    @property
+    def own_downloads(self) -> Path:
+        return self.downloads / "sd-downloads"
+
+    def dataset_folder(self, address: Address) -> Path:
+        return (
+            self.caches / name_key(address.name) / (name_key(address.config) if address.config else NO_CONFIG)
+        )
+
+    def variant_folder(self, address: Address) -> Path:
+        assert address.variant is not None
+        return self.dataset_folder(address) / name_key(address.variant)
+
+    def split_folder(self, address: Address, split: str) -> Path:
+        return self.variant_folder(address) / name_key(check_name(split, "split"))
+
+    def lock_file(self, address: Address) -> Path:
+        return self.caches / LOCKS / "@".join(self.variant_folder(address).parts[-3:])
+
+    def command(self, *words: object) -> str:
+        """An `sd` command line that acts on this root, for hints."""
+        flags: list[object] = []
+        if self.path != Root.locate().path:
+            flags += ["--cache-dir", self.path]
+        if self.processed != self.path / "processed":
+            flags += ["--processed-cache-dir", self.processed]
+        if self.downloads != self.path / "downloads":
+            flags += ["--download-dir", self.downloads]
+        return shlex.join(map(str, ["sd", *words, *flags]))

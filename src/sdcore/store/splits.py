@@ -1,0 +1,108 @@
+"""Finding the splits under a root, and telling which of their builds is live."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from sdcore.errors import CacheDamaged, SdError
+from sdcore.store.address import Address, name_key
+from sdcore.store.build import Build
+from sdcore.store.manifest import Manifest, read_manifest
+from sdcore.store.root import BUILDS, LOCKS, MANIFEST, NO_CONFIG, Root
+
+# Markers beside a build's folder. A build has the first until it is published, and the second once it is
+# superseded or on its way out. A build with neither is live, so a split that has one has lost its manifest.
+BUILDING = ".building"
+RETIRED = ".retired"
+
+
+def marker(build_folder: Path, kind: str) -> Path:
+    return build_folder.with_name(build_folder.name + kind)
+
+
+def subfolders(folder: Path) -> list[Path]:
+    try:
+        return sorted(path for path in folder.iterdir() if path.is_dir())
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+
+
+@dataclass(frozen=True)
+class SplitFolder:
+    path: Path
+
+    @property
+    def manifest_path(self) -> Path:
+        return self.path / MANIFEST
+
+    @property
+    def keyed_address(self) -> str:
+        """The address as the folders spell it, for when no manifest can be read."""
+        name, config, variant = self.path.parts[-4:-1]
+        return f"{name}@{variant}" if config == NO_CONFIG else f"{name}:{config}@{variant}"
+
+    def build_folders(self) -> list[Path]:
+        """Oldest first. A link is not ours, so it is not a build."""
+        return [
+            path
+            for path in subfolders(self.path / BUILDS)
+            if not path.is_symlink() and is_build_id(path.name)
+        ]
+
+    def unmarked_builds(self) -> list[Path]:
+        return [
+            folder
+            for folder in self.build_folders()
+            if not marker(folder, BUILDING).exists()
+            and not marker(folder, RETIRED).exists()
+            and (folder / MANIFEST).exists()
+        ]
+
+    def is_published(self) -> bool:
+        return self.manifest_path.exists() or bool(self.unmarked_builds())
+
+    def live(self, *, verify: bool = False) -> Build:
+        manifest = self._belonging(read_manifest(self.manifest_path), self.manifest_path)
+        return Build(self.path / BUILDS / manifest.build, verify, manifest)
+
+    def salvage(self) -> Build | None:
+        """The live build, found through its own copy of the manifest if need be."""
+        with suppress(CacheDamaged):
+            return self.live()
+        for folder in reversed(self.unmarked_builds()):
+            with suppress(SdError):
+                manifest = self._belonging(read_manifest(folder / MANIFEST), folder / MANIFEST)
+                if manifest.build == folder.name:
+                    return Build(folder, manifest=manifest)
+        return None
+
+    def _belonging(self, manifest: Manifest, where: Path) -> Manifest:
+        config = name_key(manifest.config) if manifest.config else NO_CONFIG
+        place = (name_key(manifest.name), config, name_key(manifest.variant), name_key(manifest.split))
+        if place != self.path.parts[-4:]:
+            raise CacheDamaged(
+                f"{where} belongs to split {manifest.split} of {manifest.address}", "run `sd verify --repair`"
+            )
+        return manifest
+
+
+def is_build_id(name: str) -> bool:
+    stamp, _, token = name.partition("-")
+    return len(stamp) == 20 and stamp.isdecimal() and len(token) == 8
+
+
+def split_folders(root: Root, address: Address | None = None) -> Iterator[SplitFolder]:
+    """Every split's folder, published or not. What an address leaves open matches everything."""
+
+    def matching(parent: Path, wanted: str | None) -> list[Path]:
+        return [parent / name_key(wanted)] if wanted else [p for p in subfolders(parent) if p.name != LOCKS]
+
+    for dataset in matching(root.caches, address.name if address else None):
+        for config in matching(dataset, address.config if address else None):
+            for variant in matching(config, address.variant if address else None):
+                yield from map(SplitFolder, subfolders(variant))
+
+
+def published_splits(root: Root, address: Address | None = None) -> list[SplitFolder]:
+    return [split for split in split_folders(root, address) if split.is_published()]
