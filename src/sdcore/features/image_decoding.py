@@ -107,10 +107,8 @@ def picture_pixels(picture: PIL.Image.Image, mode: str | None) -> np.ndarray:
     orientation = _picture_orientation(picture)
     if picture.mode.startswith(("I", "F")):
         picture = pillow().fromarray(_eight_bits(picture))
-    if picture.has_transparency_data:
-        natural = "RGBA"
-    else:
-        natural = "L" if picture.mode in ("1", "L") else "RGB"
+    opaque = "L" if picture.mode in ("1", "L") else "RGB"
+    natural = "RGBA" if picture.has_transparency_data else opaque
     for step in (natural, mode or natural):
         if picture.mode != step:
             picture = picture.convert(step)

@@ -1,0 +1,134 @@
+"""What a scanned source becomes: its splits, classes and columns."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+
+from sdcore import features
+from sdcore.features import Feature
+from sdcore.features.scalar import ClassLabel, Value
+from sdcore.recipes.folder_columns import TypedColumn
+from sdcore.recipes.folder_layout import SPLITS, Layout, split_named_in
+from sdcore.recipes.folder_listing import as_text, digest
+from sdcore.recipes.folder_metadata import Problem
+from sdcore.recipes.folder_scan import Scan, count_by_suffix
+from sdcore.schema import Features
+
+# Longer videos stay files, which a decoder can seek in without reading the rest.
+MAX_INLINE_VIDEO_BYTES = 64 << 20
+_NOUNS = {"image": "images", "series": "recordings", "video": "videos"}
+# Keys that reading adds to the rows or batches of each kind of media.
+_COMPANIONS = {
+    "series": {"sample_rate", "series_length"},
+    "video": {"video_idx", "start_frame", "frame_indices", "sample_idx"},
+}
+
+
+class Plan:
+    def __init__(self, scan: Scan) -> None:
+        self.scan = scan
+        self.layout = Layout(dict.fromkeys(scan.listing.folders), wrapped=bool(scan.wrapper))
+        self._undescribed = scan.metadata.match(scan.listing.names)
+        self.rows: Counter[str] = Counter()
+        self._unlabelled = 0
+        for folder, count in Counter(scan.listing.folders).items():
+            if place := self.layout.places.get(folder):
+                self.rows[place.split] += count
+                self._unlabelled += count if place.label is None else 0
+        self.splits = [split for split in SPLITS if self.rows[split]]
+
+        described = scan.metadata.survey.columns(len(scan.metadata) + self._undescribed)
+        columns = (scan.shards.columns.columns(len(scan.listing)) if scan.shards else {}) | described
+        self.labels_in_shards = bool(scan.shards and scan.shards.classes()[0])
+        self.label = self._class_label(has_label_column="label" in columns)
+        self.features = Features({name: self._feature(kind) for name, kind in scan.fields.items()})
+        if self.label:
+            self.features["label"] = self.label
+        self.features["file_name"] = Value("string")
+        # Each column of the metadata, by its name in the cache: its name in the metadata, and its type.
+        self.columns: dict[str, tuple[str, TypedColumn]] = {}
+        taken = set(self.features).union(*(_COMPANIONS.get(name, ()) for name in scan.fields))
+        for given, column in columns.items():
+            name = given
+            while name in taken or name.startswith("_row") or (name != given and name in columns):
+                name = f"metadata_{name}"
+            taken.add(name)
+            self.columns[name] = (given, column)
+            self.features[name] = column.feature
+
+    def _feature(self, kind: str | None) -> Feature:
+        feature: Feature = Value("binary", nullable=True)
+        if kind == "image":
+            # One mode for all, so that grey and colour pictures collate.
+            feature = features.Image(mode="RGB")
+        elif kind == "series":
+            feature = features.Audio()
+        elif kind == "video":
+            storage = "path" if self.scan.largest_video > MAX_INLINE_VIDEO_BYTES else "bytes"
+            feature = features.Video(storage=storage)
+        return feature
+
+    def _class_label(self, has_label_column: bool) -> ClassLabel | None:
+        if self.scan.shards and self.labels_in_shards:
+            names, unlabelled = self.scan.shards.classes()
+            return ClassLabel(names, unlabelled=unlabelled)
+        names = self.layout.classes
+        # A lone folder such as `images` or `shards` is no class where the labels are evidently elsewhere.
+        if not names or (len(names) == 1 and (has_label_column or self.scan.shards or self.scan.depth)):
+            return None
+        return ClassLabel(names, unlabelled=self._unlabelled > 0)
+
+    def problems(self, split: str) -> Iterator[Problem]:
+        """Rows that describe no file. Each belongs to the split that its path names, else to the first."""
+        for problem in self.scan.metadata.problems:
+            named = split_named_in(problem.path)
+            if split == (named if named in self.splits else self.splits[0]):
+                yield problem
+
+    def fingerprint(self, split: str) -> str:
+        listing, metadata = self.scan.listing, self.scan.metadata
+        total = digest(json.dumps(self.features.to_json()))
+        for name, folder, of_file in zip(listing.names, listing.folders, listing.digests, strict=True):
+            place = self.layout.places.get(folder)
+            if place and place.split == split:
+                total += digest(f"{of_file} {place.label} {sorted(metadata.cells(name).items())}")
+        total += sum(digest(problem.error.message) for problem in self.problems(split))
+        return f"{total:x}"
+
+    def findings(self) -> Iterator[str]:
+        scan = self.scan
+        noun = "WebDataset samples" if scan.shards else _NOUNS[next(iter(scan.fields))]
+        counts = ", ".join(f"{split} {self.rows[split]:,}" for split in self.splits)
+        yield f"found {self.rows.total():,} {noun}: {counts}"
+        if self.label:
+            names = self.label.names
+            shown = ", ".join(names[:8]) + (", ..." if len(names) > 8 else "")
+            yield f"{len(names):,} {'class' if len(names) == 1 else 'classes'}: {shown}"
+            if self._unlabelled and not self.labels_in_shards:
+                yield f"files in no class folder get the label -1: {self._unlabelled:,}"
+        else:
+            yield "no classes"
+        if name := self.layout.class_named_like_split:
+            yield f"the folder {name} is not taken for a split: it lies among other classes"
+        yield from self._metadata_findings()
+        if outside := len(scan.listing) - self.rows.total():
+            pairs = zip(scan.listing.names, scan.listing.folders, strict=True)
+            example = next(name for name, folder in pairs if folder not in self.layout.places)
+            yield f"ignored {outside:,} outside the folders of the splits, such as {as_text(example)}"
+        if ignored := scan.ignored.total():
+            noun = "file" if ignored == 1 else "files"
+            yield f"ignored {ignored:,} other {noun}: {count_by_suffix(scan.ignored)}"
+        if scan.archives:
+            yield "archives beside media files are not opened: give one as the path to read it"
+
+    def _metadata_findings(self) -> Iterator[str]:
+        if self.columns:
+            columns = [f"{name} ({column.description})" for name, (_, column) in self.columns.items()]
+            yield f"metadata columns: {', '.join(columns[:30])}{', ...' if len(columns) > 30 else ''}"
+        for name, (given, _) in self.columns.items():
+            if name != given:
+                yield f"the name {given} is taken, so that column of the metadata is called {name}"
+        if self.scan.metadata.tables and self._undescribed:
+            yield f"files with no row in the metadata get nulls: {self._undescribed:,}"
+        if problems := self.scan.metadata.problems:
+            yield f"rows of the metadata that name no media file: {len(problems):,}"

@@ -1,0 +1,143 @@
+"""WebDataset shards: tars in which neighbouring files with one name up to the first dot form a sample."""
+
+import itertools
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from sdcore.errors import BadInput
+from sdcore.recipes.folder_columns import ColumnSurvey, column_name
+from sdcore.recipes.folder_listing import COLUMN_OF_SUFFIX, Entry, Listing
+from sdcore.recipes.folder_tables import MAX_ROW_CHARACTERS, Row, json_object
+
+MAX_CLASS_INDEX = 1_000_000
+_ANNOTATIONS = ("cls", "json", "txt")
+# More files than this under one key are a numbered series, such as cat.1.jpg, cat.2.jpg and so on.
+_MAX_FIELDS = 64
+
+
+@dataclass
+class Sample:
+    """`files` maps each field to its file, and `contents` to what was read of it."""
+
+    files: dict[str, Entry]
+    contents: dict[str, Any]
+
+    @property
+    def media(self) -> list[str]:
+        return [name for name, entry in self.files.items() if entry.member.suffix in COLUMN_OF_SUFFIX]
+
+    def label(self) -> str | None:
+        return self._text("cls").strip() or None if "cls" in self.files else None
+
+    def cells(self) -> Row:
+        """The members of the `.json` file, and the text of the `.txt` file."""
+        try:
+            row = json_object(self._text("json")) if "json" in self.files else {}
+        except ValueError as error:
+            raise BadInput(f"{self.files['json'].name} is not a usable JSON object: {error}") from error
+        return row | ({"txt": self._text("txt")} if "txt" in self.files else {})
+
+    def _text(self, name: str) -> str:
+        content = self.contents[name]
+        if isinstance(content, BadInput):
+            raise content
+        try:
+            return str(content, "utf-8-sig")
+        except UnicodeError as error:
+            raise BadInput(f"{self.files[name].name} is not UTF-8 text ({error})") from error
+
+
+def samples(entries: Iterable[Entry], read: Callable[[str, Entry], Any]) -> Iterator[Sample]:
+    """`read` is called on each file while the stream stands at it; annotations are always read."""
+    for _, group in itertools.groupby(entries, _key):
+        sample = Sample({}, {})
+        for entry in group:
+            if len(sample.files) > _MAX_FIELDS:
+                continue
+            name = _field(entry, sample)
+            sample.files[name] = entry
+            sample.contents[name] = _annotation(entry) if name in _ANNOTATIONS else read(name, entry)
+        yield sample
+
+
+def _key(entry: Entry) -> str:
+    folder, _, filename = entry.name.rpartition("/")
+    return f"{folder}/{filename.partition('.')[0]}"
+
+
+def _field(entry: Entry, sample: Sample) -> str:
+    """`1.jpg` and `1.png` both fill `image`; `1.depth.png` fills `depth_png`."""
+    extension = column_name(entry.member.filename.partition(".")[2])
+    usual = COLUMN_OF_SUFFIX.get(f".{extension}")
+    return usual if usual and usual not in sample.files else extension
+
+
+def _annotation(entry: Entry) -> bytes | BadInput:
+    if entry.member.size > MAX_ROW_CHARACTERS:
+        return BadInput(f"{entry.name} is over the limit of {MAX_ROW_CHARACTERS:,} bytes for an annotation")
+    return entry.member.read()
+
+
+class ShardSurvey:
+    """What one pass over some tars shows of their samples."""
+
+    def __init__(self) -> None:
+        self.listing = Listing()
+        self.columns = ColumnSurvey()
+        self.labels: Counter[str | None] = Counter()
+        # For each field, its files by suffix.
+        self._fields: dict[str, Counter[str]] = defaultdict(Counter)
+        self._annotated = 0
+        self._loose_annotations = 0
+
+    def see(self, sample: Sample) -> None:
+        media, annotated = sample.media, any(name in sample.files for name in _ANNOTATIONS)
+        if not media:
+            self._loose_annotations += annotated
+            return
+        self._annotated += annotated
+        self.listing.add(sample.files[media[0]])
+        for name, entry in sample.files.items():
+            # Names with dots in them would each bring a field of their own.
+            if name in self._fields or len(self._fields) < 16 * _MAX_FIELDS:
+                self._fields[name][entry.member.suffix] += 1
+        try:
+            self.labels[sample.label()] += 1
+            self.columns.see(sample.cells(), sample.files[media[0]].name)
+        except BadInput:
+            # The build meets it again, and reports it under the sample's name.
+            return
+
+    @property
+    def fields(self) -> dict[str, str | None]:
+        """The fields that most samples have, other than annotations, each with its kind of media, if any."""
+        return {
+            name: COLUMN_OF_SUFFIX.get(next(iter(suffixes)))
+            for name, suffixes in self._fields.items()
+            if name and name not in _ANNOTATIONS and 2 * suffixes.total() > len(self.listing)
+        }
+
+    @property
+    def is_webdataset(self) -> bool:
+        paired = 2 * self._annotated > len(self.listing) and self._annotated > self._loose_annotations
+        return paired and any(self.fields.values())
+
+    @property
+    def files_used(self) -> Counter[str]:
+        """How many files of each suffix go into the samples."""
+        return sum((self._fields.get(name, Counter()) for name in [*self.fields, *_ANNOTATIONS]), Counter())
+
+    def classes(self) -> tuple[list[str], bool]:
+        """The class names that `.cls` files give, and whether a sample has none. A number is an index."""
+        labels = {label for label in self.labels if label not in (None, "-1")}
+        unlabelled = None in self.labels or "-1" in self.labels
+        names = sorted(str(label) for label in labels)
+        if names and all(map(_is_index, names)):
+            names = [str(index) for index in range(max(map(int, names)) + 1)]
+        return names, unlabelled
+
+
+def _is_index(label: str) -> bool:
+    return label.isdecimal() and len(label) < 10 and label == str(int(label)) and int(label) < MAX_CLASS_INDEX
