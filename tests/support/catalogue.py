@@ -129,6 +129,15 @@ def mat(**variables):
     return buffer.getvalue()
 
 
+def struct_array(fields, records):
+    """A MAT struct array whose `fields` are named in one string."""
+    return np.array(records, [(field, object) for field in fields.split()])
+
+
+def under(top, files):
+    return {f"{top}/{name}": data for name, data in files.items()}
+
+
 def archive(name, files):
     """The bytes of an archive of the kind that `name` ends in. `files` maps paths to bytes or text."""
     files = {path: data.encode() if isinstance(data, str) else data for path, data in files.items()}

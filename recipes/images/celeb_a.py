@@ -1,0 +1,116 @@
+"""Aligned faces with 40 attributes. `identity` and `landmarks` are columns where their files are given."""
+
+from collections.abc import Sequence
+
+from sdcore.features import Array, Image, Value
+from sdcore.recipes.base import BaseDatasetBuilder, Split, class_names
+from sdcore.schema import DatasetInfo, DatasetSource, DownloadInfo, Features
+from sdcore.sources.archives import members
+from sdcore.sources.class_folders import path_parts
+from sdcore.sources.index_files import IndexFile, index_file
+from sdcore.sources.listed_files import Listed, Routed, listed_examples
+
+_PARTITIONS = {"0": "train", "1": "validation", "2": "test"}
+_FLAGS = {"1": True, "-1": False}
+
+
+class CelebA(BaseDatasetBuilder):
+    NAME = "celeb-a"
+    SOURCE = DatasetSource(
+        title="CelebA (aligned and cropped)",
+        homepage="http://mmlab.ie.cuhk.edu.hk/projects/CelebA.html",
+        citation="Ziwei Liu, Ping Luo, Xiaogang Wang, Xiaoou Tang. Deep Learning Face Attributes in the "
+        "Wild. ICCV, 2015.",
+        access_note="Google Drive answers scripts with a confirmation or quota page. Download the files in "
+        "a browser, from the homepage's link to the aligned and cropped images. The identity and landmark "
+        "files are optional.",
+        assets={
+            "images": DownloadInfo(
+                url="https://drive.google.com/uc?export=download&id=0B7EVK8r0v71pZjFTYXZWM3FlRnM",
+                filename="img_align_celeba.zip",
+                size=1_443_490_838,
+                checksum=[
+                    "sha256:46fb89443c578308acf364d7d379fe1b9efb793042c0af734b6112e4fd3a8c74",
+                    "md5:00d2c5bc6d35e252742224ab0c1e8fcb",
+                ],
+                manual=True,
+            ),
+            "attributes": DownloadInfo(
+                url="https://drive.google.com/uc?export=download&id=0B7EVK8r0v71pblRyaVFSWGxPY0U",
+                filename="list_attr_celeba.txt",
+                size=26_721_026,
+                checksum=[
+                    "sha256:f0e5da289d5ccf75ffe8811132694922b60f2af59256ed362afa03fefba324d0",
+                    "md5:75e246fa4810816ffd6ee81facbd244c",
+                ],
+                manual=True,
+            ),
+            "partition": DownloadInfo(
+                url="https://drive.google.com/uc?export=download&id=0B7EVK8r0v71pY0NSMzRuSXJEVkk",
+                filename="list_eval_partition.txt",
+                size=2_836_386,
+                checksum=[
+                    "sha256:fc955bcb3ef8fbdf7d5640d9a8693a8431b5f2ee291a5c1449a1549e7e073fe7",
+                    "md5:d32c9cbf5e040fd4025c592c306e6668",
+                ],
+                manual=True,
+            ),
+            "identity": DownloadInfo(
+                url="https://drive.google.com/uc?export=download&id=1_ee_0u7vcNLOfNLegJRHmolfH5ICW-XS",
+                filename="identity_CelebA.txt",
+                size=3_424_458,
+                checksum=[
+                    "sha256:c6143857c3e2630ac2da9f782e9c1232e5e59be993a9d44e8a7916c78a6158c0",
+                    "md5:32bd1bd63d3c78cd57e08160ec5ed1e2",
+                ],
+                manual=True,
+                optional=True,
+            ),
+            "landmarks": DownloadInfo(
+                url="https://drive.google.com/uc?export=download&id=0B7EVK8r0v71pd0FJY3Blby1HUTQ",
+                filename="list_landmarks_align_celeba.txt",
+                size=12_156_055,
+                checksum=[
+                    "sha256:6c02a87569907f6db2ba99019085697596730e8129f67a3d61659f198c48d43b",
+                    "md5:cc24ecafdb5b50baae59b03474781f8c",
+                ],
+                manual=True,
+                optional=True,
+            ),
+        },
+    )
+    SPLITS = {"train": Split(162_770), "validation": Split(19_867), "test": Split(19_962)}
+
+    def _has(self, asset: str) -> bool:
+        return asset in self.files and self.files[asset].is_file()
+
+    def _index(self, asset: str) -> IndexFile:
+        return index_file(self.files[asset], self.SOURCE.assets[asset].name)
+
+    def _info(self) -> DatasetInfo:
+        names = class_names(__file__, "celeb_a_attributes.txt")
+        features = Features(image=Image(mode="RGB"), attributes=Array((len(names),), "bool"))
+        if self._has("identity"):
+            features["identity"] = Value("int64")
+        if self._has("landmarks"):
+            features["landmarks"] = Array((10,), "int32")
+        description = (
+            f"The attributes are: {', '.join(names)}. The landmarks are x and y of the left eye, the right "
+            "eye, the nose, and the left and right corners of the mouth."
+        )
+        return DatasetInfo(features, description, ("image", "attributes"))
+
+    def _generate_routed(self, splits: Sequence[str]) -> Routed:
+        tables = {"attributes": self._index("attributes").keyed(str, *[_FLAGS.__getitem__] * 40, skip=2)}
+        if self._has("identity"):
+            tables["identity"] = self._index("identity").keyed(str, int)
+        if self._has("landmarks"):
+            tables["landmarks"] = self._index("landmarks").keyed(str, *[int] * 10, skip=2)
+        listed = {
+            name: Listed(split, {column: table[name] for column, table in tables.items()})
+            for name, split in self._index("partition").rows(str, _PARTITIONS.__getitem__)
+            if split in splits
+        }
+        # The uncropped photographs have the same file names, and are often unpacked beside these.
+        aligned = (m for m in members(self.files["images"]) if path_parts(m)[-2:-1] != ["img_celeba"])
+        yield from listed_examples(aligned, listed)

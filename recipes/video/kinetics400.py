@@ -1,0 +1,136 @@
+"""The CVDF copy of Kinetics-400. Its rows are the clips that the copy holds.
+
+The tables also name thousands of videos that YouTube had lost, and lack some clips, whose label is -1. About
+80 training clips are broken and have no replacement, so build `train` with `--on-error skip`.
+"""
+
+from collections.abc import Iterator, Mapping
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import NamedTuple
+
+from sdcore.features import ClassLabel, Value, Video
+from sdcore.recipes.base import BaseDatasetBuilder, Examples, Split, class_names
+from sdcore.schema import DatasetInfo, DatasetSource, DownloadInfo, Features
+from sdcore.sources.archives import members, missing
+from sdcore.sources.class_folders import path_parts
+from sdcore.sources.index_files import index_file
+from sdcore.sources.listed_files import video_content
+from sdcore.sources.named_files import named_files
+
+_SHORT_NAMES = {"train": "train", "validation": "val", "test": "test"}
+# An id may itself hold underscores, so the times are taken from the right.
+_CLIP = r"(.+)_(\d{6})_(\d{6})\.mp4"
+_LOOSE_CLIPS_IN_A_PART = 1000
+
+
+class _Part(NamedTuple):
+    """Archives or loose clips, and the names of the clips to leave out of them."""
+
+    paths: tuple[str, ...]
+    replaced: tuple[str, ...] = ()
+
+
+class Kinetics400(BaseDatasetBuilder):
+    NAME = "kinetics400"
+    SOURCE = DatasetSource(
+        title="Kinetics-400 (CVDF copy)",
+        homepage="https://github.com/cvdfoundation/kinetics-dataset",
+        citation="Carreira, Zisserman. Quo Vadis, Action Recognition? A New Model and the Kinetics Dataset. "
+        "CVPR, 2017.",
+        assets={
+            "train": DownloadInfo(url="https://s3.amazonaws.com/kinetics/400/train/k400_train_path.txt"),
+            "validation": DownloadInfo(url="https://s3.amazonaws.com/kinetics/400/val/k400_val_path.txt"),
+            "test": DownloadInfo(url="https://s3.amazonaws.com/kinetics/400/test/k400_test_path.txt"),
+            "train_labels": DownloadInfo(url="https://s3.amazonaws.com/kinetics/400/annotations/train.csv"),
+            "validation_labels": DownloadInfo(
+                url="https://s3.amazonaws.com/kinetics/400/annotations/val.csv"
+            ),
+            "test_labels": DownloadInfo(url="https://s3.amazonaws.com/kinetics/400/annotations/test.csv"),
+            "replacements": DownloadInfo(
+                url="https://s3.amazonaws.com/kinetics/400/replacement_for_corrupted_k400.tgz"
+            ),
+        },
+    )
+    SPLITS = {
+        "train": Split(241_258, ["train", "train_labels", "replacements"]),
+        "validation": Split(19_881, ["validation", "validation_labels"]),
+        "test": Split(38_685, ["test", "test_labels"]),
+    }
+
+    def _info(self) -> DatasetInfo:
+        label = ClassLabel(class_names(__file__, "kinetics400.txt"), unlabelled=True)
+        features = Features(
+            video=Video(storage="bytes"),
+            label=label,
+            youtube_id=Value("string"),
+            time_start=Value("int64"),
+            time_end=Value("int64"),
+        )
+        return DatasetInfo(features, supervised_keys=("video", "label"))
+
+    def _findings(self) -> list[str]:
+        return [
+            "Table rows whose video is not in this copy make no example; a clip with no row is unlabelled."
+        ]
+
+    def _listed_assets(self, split: str) -> Mapping[str, DownloadInfo]:
+        if self.files[split].is_dir():
+            return {}
+        urls = index_file(self.files[split], self.SOURCE.assets[split].name).lines()
+        # Each split has a part_0.tar.gz of its own, so the names must not match files of another.
+        return {
+            f"{split}/{name}": DownloadInfo(url, filename=f"{split}-{name}")
+            for url in urls
+            for name in [url.rpartition("/")[2]]
+        }
+
+    def _parts(self, data_path: Path, split: str) -> Iterator[_Part]:
+        replacements = self._replacements() if split == "train" else []
+        replaced = tuple(
+            sorted(m.filename for path in replacements for _, m in named_files(members(path), _CLIP))
+        )
+        for paths in self._clip_sources(data_path, split):
+            yield _Part(tuple(map(str, paths)), replaced)
+        if replacements:
+            yield _Part(tuple(map(str, replacements)))
+
+    def _replacements(self) -> list[Path]:
+        path = self.files["replacements"]
+        if path.is_file():
+            return [path]
+        return _found_under(path, "replacement*", ".mp4")
+
+    def _clip_sources(self, data_path: Path, split: str) -> list[list[Path]]:
+        """The downloaded archives; or in a local copy, what the split's folder holds, packed or not."""
+        listed = {key.partition("/")[2]: self.files[key] for key in self._listed_assets(split)}
+        if listed and all(path.is_file() for path in listed.values()):
+            return [[path] for path in listed.values()]
+        copy = next((path for path in listed.values() if path.is_dir()), data_path)
+        if archives := {path.name: path for path in _found_under(copy, _SHORT_NAMES[split], ".gz")}:
+            if absent := [name for name in listed if name not in archives]:
+                raise missing(copy, f"{_SHORT_NAMES[split]}/{absent[0]}")
+            # Shorter names first puts part_9 before part_10.
+            return [[archives[name]] for name in listed or sorted(archives, key=len)]
+        clips = _found_under(copy, _SHORT_NAMES[split], ".mp4")
+        if not clips:
+            raise missing(copy, f"folder {_SHORT_NAMES[split]} of archives or clips")
+        starts = range(0, len(clips), _LOOSE_CLIPS_IN_A_PART)
+        return [clips[start : start + _LOOSE_CLIPS_IN_A_PART] for start in starts]
+
+    def _generate_part(self, data_path: Path, split: str, part: _Part) -> Examples:
+        table = index_file(self.files[f"{split}_labels"], f"{_SHORT_NAMES[split]}.csv")
+        rows = table.records(label=str, youtube_id=str, time_start=int, time_end=int)
+        label_of = {(video, start, end): label for label, video, start, end in rows}
+        replaced = set(part.replaced)
+        files = (member for path in part.paths for member in members(path))
+        for (video, start, end), member in named_files(files, _CLIP):
+            if member.filename not in replaced:
+                clip = {"youtube_id": video, "time_start": int(start), "time_end": int(end)}
+                label = label_of.get((video, int(start), int(end)))
+                yield member.filename, {"video": video_content(member), "label": label, **clip}
+
+
+def _found_under(copy: Path, folder: str, suffix: str) -> list[Path]:
+    found = (m.path for m in members(copy) if m.suffix == suffix and fnmatch(path_parts(m)[-2], folder))
+    return [path for path in found if path]
