@@ -1,0 +1,174 @@
+"""Audio files of each format decode exactly, and one that is not whole never passes as a shorter clip."""
+
+import io
+import struct
+import subprocess
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from sdcore.errors import BadInput
+from sdcore.features import Audio
+from sdcore.features.base import Reading
+from support.environment import need_program
+from support.sound import m4a, samples, wav
+
+RATE, LENGTH = 24_000, 30_000
+TIME = np.arange(LENGTH) / RATE
+SOUND = np.stack([0.5 * np.sin(TIME * 2000), np.random.default_rng(0).uniform(-0.3, 0.3, LENGTH)], 1)
+BYTES_PER_SAMPLE = {
+    "WAV/PCM_U8": 1,
+    "WAV/PCM_16": 2,
+    "WAV/PCM_24": 3,
+    "WAV/PCM_32": 4,
+    "WAV/FLOAT": 4,
+    "WAV/DOUBLE": 8,
+    "WAV/ULAW": 2,
+    "WAVEX/PCM_24": 3,
+    "RF64/PCM_16": 2,
+    "AIFF/PCM_16": 2,
+    "AU/PCM_16": 2,
+    "NIST/PCM_16": 2,
+    "FLAC/PCM_16": 2,
+    "FLAC/PCM_24": 3,
+    "OGG/VORBIS": 4,
+    "OGG/OPUS": 4,
+    "MP3/MPEG_LAYER_III": 4,
+}
+ID3 = b"ID3\3\0\0\0\0\1\0" + bytes(128)
+
+
+@cache
+def written(kind):
+    container, subtype = kind.split("/")
+    buffer = io.BytesIO()
+    soundfile.write(buffer, SOUND, RATE, subtype, format=container)
+    return buffer.getvalue()
+
+
+def piped(*arguments):
+    """As FFmpeg writes to a pipe, where it cannot go back to fill in the length."""
+    command = [need_program("ffmpeg"), "-v", "error", "-i", "-", *arguments, "-"]
+    return subprocess.run(command, input=written("WAV/PCM_16"), capture_output=True, check=True).stdout
+
+
+def read(value):
+    return Audio().decode(Audio().encode(value, None), Reading(Path()))
+
+
+@pytest.mark.parametrize("kind", BYTES_PER_SAMPLE)
+def test_a_file_reads_as_its_samples_and_keeps_its_width(kind):
+    cell = Audio().encode(written(kind), None)
+    expected = soundfile.read(io.BytesIO(written(kind)), dtype="float32")[0].T
+    got = Audio().decode(cell, Reading(Path()))
+    assert (got.dtype, got.shape, cell["sample_rate"]) == (np.float32, (2, LENGTH), RATE)
+    np.testing.assert_allclose(got, expected, rtol=0, atol=1e-5 if "MP3" in kind else 0)
+    assert len(cell["samples"]) == 2 * LENGTH * BYTES_PER_SAMPLE[kind]
+    assert Audio().encode(Audio().to_value(cell, Reading(Path())), None) == cell
+
+
+@pytest.mark.parametrize("kind", [*BYTES_PER_SAMPLE, "m4a"])
+def test_a_cut_file_is_refused(kind):
+    whole = m4a(samples(9000), RATE, "aac") if kind == "m4a" else written(kind)
+    assert read(whole).size >= 9000
+    boundaries = [i for i in range(1, len(whole)) if whole.startswith((b"OggS", b"\xff\xf3", b"\xff\xf8"), i)]
+    for size in [0, 3, 20, 44, 50, len(whole) // 2, len(whole) - 200, len(whole) - 2, *boundaries[-3:]]:
+        with pytest.raises(BadInput):
+            read(whole[:size])
+
+
+@pytest.mark.parametrize("kind", ["FLAC/PCM_16", "OGG/VORBIS", "OGG/OPUS", "MP3/MPEG_LAYER_III", "piped"])
+@pytest.mark.parametrize("filler", [b"", bytes(2000)], ids=["missing", "zeroed"])
+def test_a_compressed_file_with_a_hole_is_refused(kind, filler):
+    whole = piped("-f", "flac") if kind == "piped" else written(kind)
+    middle = len(whole) // 2
+    with pytest.raises(BadInput, match=r"corrupt|truncated"):
+        read(whole[:middle] + filler + whole[middle + 2000 :])
+
+
+@pytest.mark.parametrize("length", [0, 0x7FFFF000, 0x7FFFFFFF, 0x80000000, 0xFFFFFFFF])
+def test_a_streamed_wav_is_read_to_its_end(length):
+    data = bytearray(wav(1))
+    data[4:8], data[40:44] = struct.pack("<I", min(length + 36, 0xFFFFFFFF)), struct.pack("<I", length)
+    np.testing.assert_array_equal(read(data), samples(1) / 32768)
+
+
+@pytest.mark.parametrize("container", ["wav", "flac", "aiff", "au"])
+def test_a_piped_file_is_read_to_its_end(container):
+    np.testing.assert_array_equal(read(piped("-f", container)), read(written("WAV/PCM_16")))
+
+
+def test_an_mp3_without_a_length_is_read_past_any_estimate_and_refused_when_cut():
+    data = piped("-q:a", "4", "-f", "mp3")
+    assert LENGTH <= read(data).shape[1] < LENGTH + 2400
+    with pytest.raises(BadInput, match="ends within a frame"):
+        read(data[:-7])
+
+
+@pytest.mark.parametrize("kind", ["MP3/MPEG_LAYER_III", "FLAC/PCM_16", "WAV/PCM_16", "OGG/VORBIS"])
+@pytest.mark.parametrize("ending", [b"TAG" + b"x" * 125, b"APETAGEX" + bytes(24), ID3])
+def test_tags_change_nothing(kind, ending):
+    np.testing.assert_array_equal(read(ID3 + written(kind) + ending), read(written(kind)))
+
+
+@pytest.mark.parametrize("kind", ["MP3/MPEG_LAYER_III", "OGG/VORBIS"])
+def test_joined_files_never_pass_as_the_first_alone(kind):
+    joined = written(kind) * 2
+    if "OGG" in kind:
+        with pytest.raises(BadInput, match="several streams"):
+            read(joined)
+    else:
+        assert read(joined).shape[1] >= 2 * LENGTH
+
+
+def test_floats_past_full_scale_are_stored_whole_and_read_clipped():
+    cell = Audio().encode((np.array([1.5, -2, 0.25], np.float32), RATE), None)
+    assert Audio().decode(cell, Reading(Path())).tolist() == [[1, -1, 0.25]]
+    assert Audio().decode(cell, Reading(Path(), decode=False)).tolist() == [[1.5, -2, 0.25]]
+
+
+def test_a_row_past_the_limit_is_refused_from_its_header_or_size(tmp_path):
+    flac = bytearray(written("FLAC/PCM_16"))
+    flac[21] |= 0x0F
+    with (tmp_path / "long.wav").open("wb") as file:
+        file.truncate(3 << 30)
+    for value in (flac, tmp_path / "long.wav"):
+        with pytest.raises(BadInput, match="2,000,000,000 bytes"):
+            read(value)
+
+
+@pytest.mark.parametrize(
+    ("value", "message"),
+    [
+        (b"<html>Not found</html>", "not an audio file"),
+        (b"#EXTM3U\nother.wav\n", "not an audio file"),
+        (wav(0)[:4] + struct.pack("<I", 36) + wav(0)[8:40] + bytes(4), "no samples"),
+        (Path("absent.wav"), "cannot read absent.wav"),
+        (SOUND, "expected an audio file or"),
+        ((SOUND, RATE), "1024 channels"),
+        (([1, 2, 3], RATE), "no known full scale"),
+        ((SOUND.T, 0), "not a sample rate"),
+    ],
+    ids=range(8),
+)
+def test_what_is_no_sound_is_refused_with_its_cause(value, message):
+    with pytest.raises(BadInput, match=message):
+        read(value)
+
+
+@settings(max_examples=150, deadline=None, derandomize=True, database=None)
+@given(st.sampled_from(list(BYTES_PER_SAMPLE)), st.integers(0, 90), st.binary(min_size=1, max_size=4))
+def test_a_garbled_header_gives_sound_or_a_bad_input(kind, position, noise):
+    data = bytearray(written(kind))
+    data[position : position + len(noise)] = noise
+    try:
+        sound = read(data)
+    except BadInput:
+        return
+    assert sound.ndim == 2
+    assert not (abs(sound) > 1).any()
