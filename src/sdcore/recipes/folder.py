@@ -7,6 +7,7 @@ from typing import Any
 
 from sdcore.errors import BadInput, SourceError
 from sdcore.features.image_decoding import MAX_FILE_BYTES
+from sdcore.features.video_values import VideoFile
 from sdcore.recipes.base import BaseDatasetBuilder, Example, Examples, Split
 from sdcore.recipes.folder_layout import Place
 from sdcore.recipes.folder_listing import COLUMN_OF_SUFFIX, Entry, as_text, entries
@@ -136,7 +137,5 @@ def _content(entry: Entry, kind: str | None) -> Any:
             "unpack the archive and prepare the folder" if kind == "video" else None,
         )
     if kind == "video":
-        from sdcore.features.video import VideoFile
-
-        return VideoFile(entry.member.read(), entry.member.suffix)
+        return VideoFile(entry.member.read(), entry.member.suffix, as_text(entry.member.filename))
     return entry.member.read()

@@ -22,7 +22,7 @@ _MAX_LIST_DEPTH = 4
 # No leading zero and no plus sign: 007 and +4930123456 are ids.
 _INTEGER = re.compile(r"0|-?[1-9][0-9]*")
 _DECIMAL = re.compile(r"[-+]?((0|[1-9][0-9]*)?\.[0-9]+|(0|[1-9][0-9]*)\.)([eE][-+]?[0-9]{1,3})?")
-# Without a sign, 12e4 is as likely a hexadecimal id.
+# Among whole numbers alone, 12e4 is as likely a hexadecimal id.
 _POWER = re.compile(r"-?[1-9][0-9]*[eE][-+]?[0-9]{1,3}")
 _DECIMAL_COMMA = re.compile(r"[-+]?(0|[1-9][0-9]*),[0-9]+([eE][-+]?[0-9]{1,3})?")
 _THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}[.,][0-9]{3}")
@@ -82,8 +82,9 @@ class ColumnSurvey:
     def columns(self, rows: int) -> dict[str, TypedColumn]:
         """A column that fewer than `rows` rows mention is null in the rest."""
         null = {"null": ("", None)}
+        decimal_commas = any("comma" in kinds and "text" not in kinds for kinds in self._examples.values())
         return {
-            name: _decide(name, kinds if self._cells[name] >= rows else kinds | null)
+            name: _decide(name, kinds if self._cells[name] >= rows else kinds | null, decimal_commas)
             for name, kinds in self._examples.items()
         }
 
@@ -143,7 +144,7 @@ def _common_kind(kinds: set[str]) -> str | None:
     return "float" if is_float else None
 
 
-def _decide(name: str, examples: Mapping[str, tuple[str, Any]]) -> TypedColumn:
+def _decide(name: str, examples: Mapping[str, tuple[str, Any]], decimal_commas: bool) -> TypedColumn:
     kinds = set(examples) - _EMPTY
     kind = _common_kind(kinds)
     if kind is None or kind == "text":
@@ -153,7 +154,7 @@ def _decide(name: str, examples: Mapping[str, tuple[str, Any]]) -> TypedColumn:
             description += f", because of {str(cell)[:40]!r} at {where}"
         return TypedColumn(Value("string", nullable="null" in examples), _as_text, description)
     if kind == "float":
-        _check_decimal_mark(name, examples)
+        _check_decimal_mark(name, examples, decimal_commas)
     dtype = {"bool": "bool", "int": "int64", "long": "int64", "float": "float64"}.get(
         kind.lstrip("["), "string"
     )
@@ -163,14 +164,13 @@ def _decide(name: str, examples: Mapping[str, tuple[str, Any]]) -> TypedColumn:
             feature = Sequence(feature)
         return TypedColumn(feature, _as_list, "list of " * depth + dtype)
     convert = {"bool": _as_bool, "int64": _as_int, "float64": _as_float}[dtype]
-    return TypedColumn(Value(dtype, nullable=not _EMPTY.isdisjoint(examples)), convert, dtype)
+    description = f"{dtype}, from decimal commas" if kinds & {"comma", "comma?"} else dtype
+    return TypedColumn(Value(dtype, nullable=not _EMPTY.isdisjoint(examples)), convert, description)
 
 
-def _check_decimal_mark(name: str, examples: Mapping[str, tuple[str, Any]]) -> None:
-    """1,234 is a decimal only beside one such as 1,5; and then 1.234 is not."""
-    has_commas = "comma" in examples
-    doubtful = examples.get("point?" if has_commas else "comma?")
-    if doubtful:
+def _check_decimal_mark(name: str, examples: Mapping[str, tuple[str, Any]], decimal_commas: bool) -> None:
+    """1,234 is a decimal only in a table that also holds one such as 1,5; and there 1.234 is in doubt."""
+    if doubtful := examples.get("point?" if decimal_commas else "comma?"):
         raise SourceError(
             f"{doubtful[0]}: {str(doubtful[1])!r} in the column {name!r} may be a decimal or thousands",
             "save the numbers with a decimal point and without thousands separators",

@@ -14,7 +14,7 @@ from sdcore.features.audio_files import AUDIO_SUFFIXES
 from sdcore.sources.archives import Member, members
 
 _IMAGES = ".jpg .jpeg .jpe .jfif .png .webp .bmp .gif .tif .tiff .ppm .pgm .pbm .pnm .jp2 .avif"
-_VIDEOS = ".mp4 .m4v .mov .mkv .webm .avi .mpg .mpeg .wmv .flv .ogv .3gp .mts .m2ts"
+_VIDEOS = ".mp4 .m4v .mov .mkv .webm .avi .mpg .mpeg .wmv .flv .ogv .3gp .mts .m2ts .m2v .asf .mxf .y4m"
 # Each kind of media is known by the column that it fills.
 COLUMN_OF_SUFFIX = (
     dict.fromkeys(_IMAGES.split(), "image")

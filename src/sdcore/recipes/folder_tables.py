@@ -62,6 +62,7 @@ def _lines(text: TextIO, shown: str) -> Iterator[str]:
 
 def _json_rows(lines: Iterator[str], shown: str) -> Iterator[tuple[int, Row]]:
     hint = 'write one object on each line, such as {"file_name": "a.jpg", "age": 3}'
+    row = None
     for number, line in enumerate(lines, 1):
         if not line.strip():
             continue
@@ -75,6 +76,8 @@ def _json_rows(lines: Iterator[str], shown: str) -> Iterator[tuple[int, Row]]:
         if not isinstance(row.get("file_name"), str):
             raise SourceError(f"{shown} line {number} has no file_name as text", hint)
         yield number, row
+    if row is None:
+        raise SourceError(f"{shown} is empty", hint)
 
 
 def _delimited_rows(lines: Iterator[str], shown: str) -> Iterator[tuple[int, Row]]:

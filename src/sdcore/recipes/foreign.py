@@ -51,7 +51,7 @@ class ForeignRecipe(BaseDatasetBuilder):
         version = metadata.get("cache_format_version")
         if version != 1 or self.cache.layout not in _LAYOUTS:
             raise SourceError(
-                f"{self.path} has the layout {self.cache.layout} in format {version}, which sd does not import",
+                f"{self.path} is {self.cache.layout} in format {version}, which sd does not import",
                 "prepare the dataset from its raw files instead",
             )
         return metadata
@@ -75,7 +75,7 @@ class ForeignRecipe(BaseDatasetBuilder):
             return columns
 
     def _extents(self) -> dict[str, Extent]:
-        """Over the dataset's other splits too, so that all get the same classes. Damaged ones are left out."""
+        """Over the dataset's other intact splits too, so that all get the same classes."""
         extents: dict[str, Extent] = defaultdict(Extent)
         _measure(self.cache, extents)
         for other in foreign_caches(self.path.parent):
@@ -109,7 +109,7 @@ class ForeignRecipe(BaseDatasetBuilder):
             if feature.kind == "ClassLabel":
                 yield f"{name}: that library stores no class names, so the classes are named by number"
             elif feature.kind == "Series":
-                yield f"{name}: turned to channels x time; values keep their scale, and there is no sample rate"
+                yield f"{name}: turned to channels x time; values keep their scale; no sample rate is stored"
             elif name in arrays:
                 yield f"{name}: that library stores no shape or type for arrays, so rows hold their bytes"
 
