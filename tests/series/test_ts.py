@@ -88,6 +88,14 @@ def test_a_line_past_the_limit_is_refused(tmp_path):
         parse(tmp_path, "@data\n" + "1" * (ts.MAX_LINE_LENGTH + 1))
 
 
+def test_a_tsv_file_from_a_spreadsheet(tmp_path):
+    features, cases = parse(tmp_path, '"10"\t"1.5"\t"2"\n2.0\t3\t4\n2\t1,5\n', ".tsv")
+    quoted, plain, decimal_comma = cases.values()
+    assert features["label"].names == ["2", "10"]
+    assert (quoted["series"].tolist(), quoted["label"], plain["label"]) == ([[1.5, 2]], "10", "2")
+    assert "write decimals with a point" in decimal_comma.message
+
+
 def test_regression_targets_and_times_with_colons(tmp_path):
     text = "@timeStamps true\n@targetLabel true\n@data\n(10:00,1),(10:05,?):(10:00,3),(10:06,4):0.5"
     features, cases = parse(tmp_path, text)

@@ -89,12 +89,13 @@ class TsFile:
             return read_header(lines, self.member.where, arff=self.member.suffix == ".arff")
         labels = set()
         for number, line in self._lines():
-            if not re.fullmatch(r"-?[0-9]{1,18}", label := line.partition("\t")[0]):
+            label = line.partition("\t")[0]
+            if not (number_of_class := _class_number(label)):
                 raise SourceError(
                     f"{self.member.where}, line {number}: {label[:40]!r} is not a class number",
                     "a line has a whole number and then the values, with tabs between them",
                 )
-            labels.add(label)
+            labels.add(number_of_class)
         if not labels:
             raise SourceError(f"{self.member.where} has no cases", "check that the file is complete")
         return Header(classes=sorted(sorted(labels), key=int), channels=1, equal_length=True)
@@ -123,7 +124,9 @@ class TsFile:
         """The text of each channel, and of the label."""
         if self.member.suffix == ".tsv":
             label, _, values = line.partition("\t")
-            return [values.replace("\t", ",")], label
+            if "," in values:
+                raise ValueError("a value has a comma in it; write decimals with a point")
+            return [values.replace('"', "").replace("\t", ",")], _class_number(label)
         if self.member.suffix == ".arff":
             values, _, label = line.rpartition(",")
             return unquoted(values).split("\\n"), unquoted(label)
@@ -133,6 +136,12 @@ class TsFile:
         if len(fields) < 2:
             raise ValueError("the case does not end in a colon and a label")
         return fields[:-1], fields[-1].strip()
+
+
+def _class_number(label: str) -> str:
+    """A whole number without the quotes or ".0" of a spreadsheet; nothing for any other text."""
+    found = re.fullmatch(r"(-?[0-9]{1,18})(?:\.0+)?", unquoted(label))
+    return found[1] if found else ""
 
 
 def _without_times(channel: str) -> tuple[str, list[str]]:
