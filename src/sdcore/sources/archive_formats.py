@@ -4,7 +4,6 @@ import io
 import shutil
 import stat
 import tarfile
-import tempfile
 import zipfile
 from collections.abc import Iterator
 from functools import partial
@@ -12,12 +11,11 @@ from typing import Any, BinaryIO, Self, cast
 
 from sdcore.errors import MissingExtra, SourceError
 from sdcore.extras import require
-from sdcore.sources.member import Member, PackedFile, visible_name
-from sdcore.sources.streams import DAMAGE_HINT, decompressed
+from sdcore.sources.member import Access, Member, PackedFile, visible_name
+from sdcore.sources.streams import DAMAGE_HINT, decompressed, spool
 
 UNPACK_HINT = "unpack it with another tool and pass the folder to --source"
 MAX_TAR_HEADER_BYTES = 16 << 20
-_SPOOL_MEMORY_BYTES = 64 << 20
 _TAR_EXTENSIONS = (tarfile.GNUTYPE_LONGNAME, tarfile.GNUTYPE_LONGLINK, tarfile.XHDTYPE, tarfile.XGLTYPE)
 _ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
 _ZIP_ENCRYPTED, _ZIP_UTF8, _ZIP_MADE_ON_UNIX = 0x1, 0x800, 3
@@ -43,7 +41,7 @@ class _StrictHeader(tarfile.TarInfo):
 
 def tar_members(stream: io.BufferedReader, origin: str, depth: int, quick: bool) -> Iterator[Member]:
     content = decompressed(stream)
-    quick = quick and content is stream
+    access: Access = "by byte" if quick and content is stream else "in order"
     archive = tarfile.TarFile(fileobj=content, tarinfo=_StrictHeader, encoding="utf-8")
     while (entry := archive.next()) is not None:
         # tarfile keeps every header that it has seen, which is gigabytes for a large dataset.
@@ -52,11 +50,11 @@ def tar_members(stream: io.BufferedReader, origin: str, depth: int, quick: bool)
             continue
         if entry.issparse():
             expand = cast(Any, partial(archive.extractfile, entry))
-            yield PackedFile(name, origin, expand, size=entry.size, depth=depth, quick=quick)
+            yield PackedFile(name, origin, expand, size=entry.size, depth=depth, access=access)
         else:
             start = entry.offset_data
             yield PackedFile(
-                name, origin, lambda: content, start=start, size=entry.size, depth=depth, quick=quick
+                name, origin, lambda: content, start=start, size=entry.size, depth=depth, access=access
             )
     # Reading to the end also makes a decompressor compare its checksum.
     while rest := content.read(1 << 20):
@@ -66,14 +64,14 @@ def tar_members(stream: io.BufferedReader, origin: str, depth: int, quick: bool)
 
 def zip_members(stream: io.BufferedReader, origin: str, depth: int, quick: bool) -> Iterator[Member]:
     # A zip's index is at its end, so one inside a compressed stream is copied out first.
-    archive = zipfile.ZipFile(stream if quick else _spool(stream))
+    archive = zipfile.ZipFile(stream if quick else _copy_of(stream))
     for entry in archive.infolist():
         stored = _zip_name(entry)
         if stored.endswith("/") or stat.S_ISLNK(entry.external_attr >> 16):
             continue
         if name := visible_name(stored):
             opener = partial(_open_zip_entry, archive, entry, origin)
-            yield PackedFile(name, origin, opener, size=entry.file_size, depth=depth, quick=False)
+            yield PackedFile(name, origin, opener, size=entry.file_size, depth=depth, access="by member")
 
 
 def _zip_name(entry: zipfile.ZipInfo) -> str:
@@ -98,7 +96,7 @@ def rar_members(stream: io.BufferedReader, origin: str, depth: int, quick: bool)
     libarchive = _libarchive()
     # Left to guess, libarchive takes a RAR that stores a zip for that zip.
     version = "rar5" if stream.peek(7)[6:7] == b"\1" else "rar"
-    content_stream = stream if quick else _spool(stream)
+    content_stream = stream if quick else _copy_of(stream)
     try:
         with libarchive.stream_reader(content_stream, version, "none", block_size=1 << 16) as archive:
             for entry in archive:
@@ -109,7 +107,9 @@ def rar_members(stream: io.BufferedReader, origin: str, depth: int, quick: bool)
                     continue
                 content = _RarContent(entry, f"{name} in {origin}")
                 try:
-                    yield PackedFile(name, origin, content.open, size=entry.size, depth=depth, quick=True)
+                    yield PackedFile(
+                        name, origin, content.open, size=entry.size, depth=depth, access="in order"
+                    )
                 finally:
                     content.entry = None
     except libarchive.ArchiveError as error:
@@ -131,14 +131,14 @@ class _RarContent:
                     f"{self._where} was asked for after later files, but RAR is read in one pass", UNPACK_HINT
                 )
             entry, self.entry = self.entry, None
-            copy = _Spool(_SPOOL_MEMORY_BYTES)
+            copy = spool()
             try:
                 for block in entry.get_blocks(1 << 20):
                     copy.write(block)
             except _libarchive().ArchiveError as error:
                 hint = f"if the archive is whole, {UNPACK_HINT}"
                 raise SourceError(f"cannot read {self._where}: {error.msg}", hint) from error
-            self._copy = cast(BinaryIO, copy)
+            self._copy = copy
         return self._copy
 
 
@@ -153,15 +153,8 @@ def _libarchive() -> Any:
         ) from error
 
 
-class _Spool(tempfile.SpooledTemporaryFile[bytes]):
-    """It lives as long as the members that read it, so closing when dropped is no cause for a warning."""
-
-    def __del__(self) -> None:
-        self.close()
-
-
-def _spool(stream: BinaryIO) -> BinaryIO:
-    copy = _Spool(_SPOOL_MEMORY_BYTES)
+def _copy_of(stream: BinaryIO) -> BinaryIO:
+    copy = spool()
     shutil.copyfileobj(stream, copy, 1 << 20)
     copy.seek(0)
-    return cast(BinaryIO, copy)
+    return copy

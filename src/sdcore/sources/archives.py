@@ -57,7 +57,7 @@ def nested_members(member: Member) -> Iterator[Member]:
         stream = member.open()
         if kind := _kind(stream, member.filename):
             yield from _reader(kind, member.where)(
-                stream, member.where, member.depth + 1, member.seeks_quickly
+                stream, member.where, member.depth + 1, member.access == "by byte"
             )
         else:
             yield member

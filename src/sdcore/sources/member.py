@@ -6,12 +6,15 @@ import io
 import posixpath
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Literal
 
 from sdcore.errors import SdError, SourceError
 from sdcore.sources.streams import open_joined, open_window, reading, unreadable
 
 MAX_READ_BYTES = 2 << 30
+
+# What is cheap: any seek; any member, each from its start; or only going forwards through the archive.
+Access = Literal["by byte", "by member", "in order"]
 
 
 def visible_name(stored: str) -> str | None:
@@ -70,9 +73,8 @@ class Member:
         return 0
 
     @property
-    def seeks_quickly(self) -> bool:
-        """False where a seek backwards decompresses from the start again."""
-        return True
+    def access(self) -> Access:
+        return "by byte"
 
     def has_tail(self, tail: str) -> bool:
         """Whether the last parts of its name are `tail`: "b/c.txt" fits "a/b/c.txt" but not "ab/c.txt"."""
@@ -148,7 +150,7 @@ class LooseFile(Member):
 class PackedFile(Member):
     """`size` bytes from `start` of the stream that `stream()` gives."""
 
-    __slots__ = ("_depth", "_quick", "_size", "_start", "_stream")
+    __slots__ = ("_access", "_depth", "_size", "_start", "_stream")
 
     def __init__(
         self,
@@ -159,10 +161,10 @@ class PackedFile(Member):
         start: int = 0,
         size: int,
         depth: int,
-        quick: bool,
+        access: Access,
     ) -> None:
         super().__init__(name, origin)
-        self._stream, self._start, self._size, self._depth, self._quick = stream, start, size, depth, quick
+        self._stream, self._start, self._size, self._depth, self._access = stream, start, size, depth, access
 
     @property
     def size(self) -> int:
@@ -173,8 +175,8 @@ class PackedFile(Member):
         return self._depth
 
     @property
-    def seeks_quickly(self) -> bool:
-        return self._quick
+    def access(self) -> Access:
+        return self._access
 
     def open(self) -> io.BufferedReader:
         with reading(self.where):

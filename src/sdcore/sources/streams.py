@@ -6,6 +6,7 @@ import io
 import itertools
 import lzma
 import os
+import tempfile
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -15,6 +16,7 @@ from typing import Any, BinaryIO, cast
 from sdcore.errors import SdError, SourceError
 
 BUFFER_BYTES = 1 << 16
+_SPOOL_MEMORY_BYTES = 192 << 20
 DAMAGE_HINT = "the file may be cut short or damaged: download or copy it again"
 _COMPRESSIONS = {b"\x1f\x8b\x08": "gzip", b"BZh": "bzip2", b"\xfd7zXZ\0": "xz"}
 
@@ -122,6 +124,18 @@ def open_joined(paths: Sequence[Path]) -> io.BufferedReader:
 def open_window(stream: BinaryIO, start: int, size: int, where: str) -> io.BufferedReader:
     """`size` bytes of a stream that others may share. A failure is a `SourceError` that names `where`."""
     return io.BufferedReader(_Window(stream, start, size, where), BUFFER_BYTES)
+
+
+class _Spool(tempfile.SpooledTemporaryFile[bytes]):
+    """It lives as long as the members that read it, so closing when dropped is no cause for a warning."""
+
+    def __del__(self) -> None:
+        self.close()
+
+
+def spool() -> BinaryIO:
+    """A scratch file that moves from memory to the temporary folder as it grows."""
+    return cast(BinaryIO, _Spool(_SPOOL_MEMORY_BYTES))
 
 
 def compression_of(head: bytes) -> str | None:

@@ -8,6 +8,9 @@ from pathlib import Path
 from sdcore.sources.member import LooseFile, Member
 from sdcore.sources.streams import reading
 
+# A source may enclose the cache root, whose files change while it is walked.
+_LEFT_OUT = ("__MACOSX", "sd-caches", "sd-downloads")
+
 
 def walk(folder: Path) -> Iterator[Member]:
     """In sorted path order. Links are followed, except back into a folder that encloses them."""
@@ -17,7 +20,7 @@ def walk(folder: Path) -> Iterator[Member]:
     while levels:
         prefix, _, entries = levels[-1]
         for entry in entries:
-            if entry.name.startswith(".") or entry.name == "__MACOSX":
+            if entry.name.startswith(".") or entry.name in _LEFT_OUT:
                 continue
             if _is_file(entry):
                 yield LooseFile(prefix + entry.name, origin, entry.path)
