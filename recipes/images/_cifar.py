@@ -3,13 +3,11 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import ClassVar
 
-import numpy as np
-
 from sdcore.recipes.base import BaseDatasetBuilder, Columns, Split
 from sdcore.sources.member import Member
 from sdcore.sources.picking import in_order
 from sdcore.sources.pickles import read_pickled
-from sdcore.sources.raw_arrays import RawArray, examples
+from sdcore.sources.raw_arrays import RawArray, contiguous, examples
 from sdcore.sources.records import read_records
 
 CIFAR10_CLASSES = ["airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck"]
@@ -28,8 +26,7 @@ class CifarBatches(BaseDatasetBuilder):
         for split, batch in in_order(self.files["archive"], wanted):
             for key, columns in self._binary(batch) if batch.suffix == ".bin" else self._pickled(batch):
                 planes = columns["image"].reshape(-1, 3, 32, 32)
-                # Several times faster than a transpose, whose innermost loop would be three bytes long.
-                columns["image"] = np.stack([planes[:, 0], planes[:, 1], planes[:, 2]], axis=-1)
+                columns["image"] = contiguous(planes.transpose(0, 2, 3, 1))
                 yield split, key, columns
 
     def _binary(self, batch: Member) -> Iterator[tuple[str, Columns]]:

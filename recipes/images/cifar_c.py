@@ -18,27 +18,10 @@ from sdcore.sources.picking import in_order
 from sdcore.sources.raw_arrays import WRONG_FILE_HINT, RawArray, examples
 from sdrecipes.images._arrays import labelled_images
 from sdrecipes.images._cifar import CIFAR10_CLASSES
+from sdrecipes.images._corruptions import BENCHMARK, EXTRA
 
-_BENCHMARK = [
-    "gaussian_noise",
-    "shot_noise",
-    "impulse_noise",
-    "defocus_blur",
-    "glass_blur",
-    "motion_blur",
-    "zoom_blur",
-    "snow",
-    "frost",
-    "fog",
-    "brightness",
-    "contrast",
-    "elastic_transform",
-    "pixelate",
-    "jpeg_compression",
-]
-_EXTRA = ["gaussian_blur", "saturate", "spatter", "speckle_noise"]
-_CORRUPTIONS = {"all": _BENCHMARK + _EXTRA, "benchmark": _BENCHMARK, "extra": _EXTRA}
-_CORRUPTIONS |= {name: [name] for name in _BENCHMARK + _EXTRA}
+_CORRUPTIONS = {"all": BENCHMARK + EXTRA, "benchmark": BENCHMARK, "extra": EXTRA}
+_CORRUPTIONS |= {name: [name] for name in BENCHMARK + EXTRA}
 
 
 class Corrupted(BaseDatasetBuilder):

@@ -181,12 +181,14 @@ def test_a_batch_that_python_3_pickled_again_reads_the_same(protocol):
     assert (data.whole().tolist(), labels.whole().tolist()) == (ARRAY.tolist(), [3, 300])
 
 
-@pytest.mark.parametrize("text", ["1,2\n3,255", "\ufeff1,2\r\n\r\n3,255\r\n", '"1", 2\n3,"255"\n'])
+@pytest.mark.parametrize(
+    "text", ["1,2\n3,255", "\ufeff1,2\r\n\r\n3,255\r\n", '"1", 2\n3,"255"\n', "1.0,2\n3,2.55e2"]
+)
 def test_csv_pixels_as_editors_save_them(text):
     assert read_csv_pixels(file_of(text.encode()), 2).whole().tolist() == [[1, 2], [3, 255]]
 
 
-@pytest.mark.parametrize("line", ["3,256", "3,-1", "3,", "3", "3;4", "3,0.5", "a,b"])
+@pytest.mark.parametrize("line", ["3,256", "3,-1", "3,", "3", "3;4", "3,0.5", "3,nan", "a,b"])
 def test_a_bad_line_of_pixels_is_named(line):
     with pytest.raises(SourceError, match=r"data in test.*Row #2"):
         read_csv_pixels(file_of(f"1,2\n{line}\n".encode()), 2)

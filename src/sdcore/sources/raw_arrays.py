@@ -63,7 +63,7 @@ class RawArray:
     def transposed(self, *axes: int) -> Self:
         """With the axes of each row in this order."""
         order = (0, *(axis + 1 for axis in axes))
-        return self.map(lambda rows: np.ascontiguousarray(rows.transpose(order)))
+        return self.map(lambda rows: contiguous(rows.transpose(order)))
 
     def whole(self) -> np.ndarray:
         if len(self) * self.row_bytes > MAX_WHOLE_BYTES:
@@ -84,6 +84,16 @@ class RawArray:
                 f"{self.where} holds labels that are not whole numbers", WRONG_FILE_HINT
             ) from error
         return RawArray.of(numbers - first, self.where)
+
+
+def contiguous(view: np.ndarray) -> np.ndarray:
+    if view.shape[-1] == 3 and not view.flags.c_contiguous:
+        # A plain copy is several times slower here, since its innermost loop would move one pixel.
+        pixels = np.empty(view.shape, view.dtype)
+        for channel in range(3):
+            pixels[..., channel] = view[..., channel]
+        return pixels
+    return np.ascontiguousarray(view)
 
 
 def streamed(
