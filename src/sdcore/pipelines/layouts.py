@@ -1,0 +1,36 @@
+"""Which axis is which: T for frames, C for channels, H and W for a picture's sides, S for samples in time."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from sdcore.features.base import Feature
+
+LAYOUTS = ("HW", "HWC", "CHW", "THW", "THWC", "TCHW", "CTHW")
+_ARRAY_ORDER = ("HWC", "CHW", "THWC", "TCHW", "CTHW")
+_TENSOR_ORDER = ("CHW", "HWC", "TCHW", "THWC", "CTHW")
+
+
+def column_layouts(features: Mapping[str, Feature], format: str | None, video_decode: Any) -> dict[str, str]:
+    by_kind = {
+        "Image": "CHW" if format == "torch" else "HWC",
+        "Video": "THWC",
+        "Series": "CS",
+        "Audio": "CS",
+    }
+    layouts = {name: by_kind[feature.kind] for name, feature in features.items() if feature.kind in by_kind}
+    return layouts | ({video_decode.column: video_decode.layout} if video_decode else {})
+
+
+def likely_layout(shape: tuple[int, ...], tensor: bool, stored: str) -> str | None:
+    """The dataset's layout while it still fits; else the one with a likely number of channels."""
+    if len(shape) == 2:
+        return "HW"
+    usual = [name for name in (_TENSOR_ORDER if tensor else _ARRAY_ORDER) if len(name) == len(shape)]
+    channels = {name: shape[name.index("C")] for name in usual}
+    ranked = [
+        *([stored] if channels.get(stored, 5) <= 4 else []),
+        *(name for name in usual if channels[name] in ((1, 2, 3, 4) if len(shape) == 3 else (1, 3))),
+        *(name for name in usual if channels[name] in (2, 4)),
+        *([stored] if stored in usual else usual if tensor else []),
+    ]
+    return ranked[0] if ranked else None

@@ -1,0 +1,52 @@
+"""A pipeline as the list `steps` of a TOML or JSON file."""
+
+import json
+import os
+import reprlib
+import tomllib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from sdcore.errors import UsageError
+
+MAX_FILE_BYTES = 1 << 20
+_SHAPE = {
+    ".toml": 'give each step as a [[steps]] table with a line such as type = "Resize"',
+    ".json": 'write it as {"steps": [{"type": "Resize", "size": 256}]}',
+}
+
+
+def read_steps(steps: str | os.PathLike[str] | Iterable[Any]) -> list[Any]:
+    """The steps of a file. A list of steps is passed through."""
+    if isinstance(steps, str | os.PathLike):
+        return _read_file(Path(steps).expanduser())
+    if isinstance(steps, Mapping) or not isinstance(steps, Iterable):
+        raise UsageError(
+            f"a pipeline cannot be {reprlib.repr(steps)}",
+            'give a list such as [dict(type="Resize", size=256)], or the path of a TOML or JSON file',
+        )
+    return list(steps)
+
+
+def _read_file(path: Path) -> list[Any]:
+    suffix = path.suffix.lower()
+    if suffix not in _SHAPE:
+        raise UsageError(f"the pipeline {path} is not a .toml or .json file", "name it by its format")
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise UsageError(f"the pipeline {path} is over {MAX_FILE_BYTES:,} bytes", "check the path")
+        text = path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise UsageError(f"the pipeline {path} cannot be read: {error.strerror}", "check the path") from error
+    except UnicodeError as error:
+        raise UsageError(f"the pipeline {path} is not UTF-8 text", "save it as UTF-8") from error
+    try:
+        document = tomllib.loads(text) if suffix == ".toml" else json.loads(text)
+    except (ValueError, RecursionError) as error:
+        message = f"the pipeline {path} is not valid {suffix[1:].upper()}: {error}"
+        raise UsageError(message, _SHAPE[suffix]) from error
+    steps = document.get("steps") if isinstance(document, dict) else document
+    if not steps or not isinstance(steps, list) or not all(isinstance(step, dict) for step in steps):
+        raise UsageError(f"the pipeline {path} has no list `steps` of one or more steps", _SHAPE[suffix])
+    return steps
