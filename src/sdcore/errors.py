@@ -1,5 +1,11 @@
 """The errors that `sd` raises on purpose. Each names its cause; `hint` says what to do next."""
 
+import os
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
 
 class SdError(Exception):
     """An expected failure. The command line shows it without a traceback and exits 1."""
@@ -51,3 +57,21 @@ class RecipeError(SdError):
 
 class MissingExtra(SdError, ImportError):
     """An optional dependency is not installed."""
+
+
+@contextmanager
+def blaming(recipe: str, doing: Callable[[], str]) -> Iterator[None]:
+    """Turn a crash in a recipe's own code into an error that says where it happened."""
+    try:
+        yield
+    except SdError:
+        raise
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        library = (str(Path(os.__file__).parent), str(Path(__file__).parent))
+        own = [f for f in frames if not f.filename.startswith(library) and "site-packages" not in f.filename]
+        frame = (own or frames)[-1]
+        raise RecipeError(
+            f"{recipe} failed {doing()}: {type(error).__name__}: {error}",
+            f"it was raised at {frame.filename}, line {frame.lineno}; check the recipe and its source files",
+        ) from error

@@ -29,6 +29,10 @@ class Backend(ABC):
         """Equal for two backends exactly when they give the same rows."""
         return self.build.manifest.content
 
+    def at_epoch(self, epoch: int) -> "Backend":
+        """For a backend whose rows hold a seeded draw."""
+        return self
+
     @abstractmethod
     def take(self, indices: np.ndarray, columns: Sequence[str]) -> dict[str, Column]:
         """The cells of one or more rows, in the order given. An index may repeat."""

@@ -102,9 +102,7 @@ class LanceBackend(RowsBackend):
         return [(column,)]
 
     def record_batches(self, start: int, stop: int) -> Iterator[pa.RecordBatch]:
-        manifest = self.build.manifest
-        # Lance compresses, so its files can understate a row's size by far; hence the cap on rows too.
-        step = min(max(_SCAN_BYTES * manifest.num_rows // max(manifest.num_bytes, 1), 1), 4096)
+        step = max(_SCAN_BYTES // self.build.manifest.bytes_per_row, 1)
         for first in range(start, stop, step):
             arrays = self._read(np.arange(first, min(first + step, stop)), [(n,) for n in self._schema.names])
             yield pa.record_batch(list(arrays.values()), schema=self._schema)

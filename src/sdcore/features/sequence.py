@@ -11,8 +11,13 @@ import pyarrow as pa
 from sdcore.errors import BadInput, RecipeError
 from sdcore.features import feature_from_json
 from sdcore.features.base import Column, Feature, Reading, Staging
+from sdcore.features.collation import collate_as_list
 from sdcore.features.numbers import cast_numbers
 from sdcore.features.scalar import ClassLabel, Value
+
+
+class Words(list[str]):
+    """A list of texts that torch's default collate leaves whole, as their number differs from row to row."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +58,9 @@ class Sequence(Feature):
         return items
 
     def decode(self, cell: Any, reading: Reading) -> Any:
+        if self.length == -1 and isinstance(self.feature, Value) and self.feature.dtype == "string":
+            collate_as_list(Words)
+            return Words(cell)
         return cell
 
     def decode_batch(self, column: Column, reading: Reading) -> Any:

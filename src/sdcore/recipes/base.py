@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 from sdcore.errors import BadInput, RecipeError, UsageError
-from sdcore.schema import DatasetInfo, DatasetSource, Version
+from sdcore.schema import DatasetInfo, DatasetSource, DownloadInfo, Version
 from sdcore.store.address import name_key
 
 
@@ -87,6 +87,10 @@ class BaseDatasetBuilder:
     def _splits(self) -> Mapping[str, Split]:
         """Override where the splits depend on the config. It must not read `files`."""
         return self.SPLITS or {name: Split() for name in self._source().assets or ["train"]}
+
+    def _listed_assets(self, split: str) -> Mapping[str, DownloadInfo]:
+        """Further files of a split that one of its assets lists. It may read `files`, which then gains them."""
+        return {}
 
     def _info(self) -> DatasetInfo:
         raise RecipeError(f"{type(self).__name__} does not define _info()")

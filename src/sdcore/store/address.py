@@ -2,12 +2,14 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import PurePath
 
 from sdcore.errors import UsageError
 
 MAX_NAME_LENGTH = 60
+_VALIDATION = ("validation", "valid", "val")
 _WORD = re.compile(r"[^\W_][\w-]*")
 _DOTTED_WORD = re.compile(r"[^\W_][\w.-]*")
 
@@ -34,6 +36,14 @@ def name_from_path(path: PurePath) -> str:
     """A valid name for the data at `path`: `My Photos.tar.gz` gives `my-photos`."""
     stem = unicodedata.normalize("NFC", path.name).lstrip(".").partition(".")[0]
     return re.sub(r"[^\w]+", "-", stem).lower().strip("-_")[:MAX_NAME_LENGTH] or "dataset"
+
+
+def find_split(wanted: str, present: Iterable[str]) -> str | None:
+    """The split that a name means. `val` and `valid` also mean `validation`, and the other way round."""
+    by_key = {name_key(split): split for split in present}
+    key = name_key(wanted)
+    spellings = [key, *_VALIDATION] if key in _VALIDATION else [key]
+    return next((by_key[spelling] for spelling in spellings if spelling in by_key), None)
 
 
 def is_path(argument: str) -> bool:

@@ -43,6 +43,8 @@ class Part:
     # Of the rows rather than the files, so that a repair can prove that it made the same rows.
     digest: str
     skipped: Count = 0
+    # The size of the rows as Arrow data, whatever the layout makes of them.
+    row_bytes: Count = 0
     staged_bytes: Count = 0
     # Lance's description of the part's data files, from which the dataset is committed.
     fragments: list[dict[str, Any]] = field(default_factory=list)
@@ -134,8 +136,18 @@ class Manifest:
         return Features.from_json(self.schema)
 
     @property
+    def split_order(self) -> tuple[bool, bool, str]:
+        """Sorts train first and test last."""
+        return self.split != "train", self.split == "test", self.split
+
+    @property
     def num_bytes(self) -> int:
         return sum(file.size for file in self.files) + sum(part.staged_bytes for part in self.parts)
+
+    @property
+    def bytes_per_row(self) -> int:
+        """On average, with staged files and frames, and before any compression by Lance."""
+        return max(self.num_bytes, sum(part.row_bytes for part in self.parts)) // max(self.num_rows, 1) or 1
 
     @property
     def num_skipped(self) -> int:

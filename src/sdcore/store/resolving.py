@@ -1,15 +1,16 @@
 """From an address to the one variant that it opens."""
 
-import re
 from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 
 from sdcore.errors import CacheNotFound, SdError
-from sdcore.store.address import Address, name_key
+from sdcore.store.address import Address, find_split, name_key
 from sdcore.store.build import Build
 from sdcore.store.manifest import Manifest
 from sdcore.store.root import NO_CONFIG, Root
 from sdcore.store.splits import SplitFolder, published_splits
+from sdcore.store.variants import options_named, variant_name
 
 
 def resolve_variant(root: Root, address: Address) -> list[SplitFolder]:
@@ -21,7 +22,7 @@ def resolve_variant(root: Root, address: Address) -> list[SplitFolder]:
         return next(iter(variants.values()))
     candidates = []
     for folder, splits in variants.items():
-        manifests = [_described(split) for split in splits]
+        manifests = [described(split) for split in splits]
         config_fits = address.config or folder.parent.name == NO_CONFIG or manifests[0].default_config
         if config_fits and (address.variant or not manifests[0].changes):
             candidates.append((min(manifest.first_built for manifest in manifests), folder))
@@ -30,24 +31,24 @@ def resolve_variant(root: Root, address: Address) -> list[SplitFolder]:
     return variants[min(candidates)[1]]
 
 
-def _described(split: SplitFolder) -> Manifest:
+def described(split: SplitFolder) -> Manifest:
     # Passing over a variant that cannot be read would hand the job other data, so `live` raises instead.
     return (split.salvage() or split.live()).manifest
 
 
 def open_builds(
-    root: Root, address: Address, split: str | None = None, *, verify: bool = False
+    root: Root, address: Address, splits: Sequence[str] = (), *, verify: bool = False
 ) -> list[Build]:
-    """The live build of one split, or of all the variant's splits."""
-    folders = resolve_variant(root, address)
-    if split is not None:
-        wanted = [folder for folder in folders if folder.path.name == name_key(split)]
-        if not wanted:
-            raise _split_not_found(root, [_described(folder) for folder in folders], split)
-        folders = wanted
-    builds = [folder.live(verify=verify) for folder in folders]
+    """The live builds of these splits, or of all the variant's splits."""
+    folders = {folder.path.name: folder for folder in resolve_variant(root, address)}
+    chosen = []
+    for split in splits:
+        if (key := find_split(split, folders)) is None:
+            raise _split_not_found(root, [described(folder) for folder in folders.values()], split)
+        chosen.append(folders[key])
+    builds = [folder.live(verify=verify) for folder in chosen or folders.values()]
     _check_alike(root, [build.manifest for build in builds])
-    return sorted(builds, key=lambda build: (build.manifest.split != "train", build.manifest.split == "test"))
+    return sorted(builds, key=lambda build: build.manifest.split_order)
 
 
 def _check_alike(root: Root, manifests: list[Manifest]) -> None:
@@ -72,11 +73,11 @@ def _split_not_found(root: Root, present: list[Manifest], split: str) -> CacheNo
     )
 
 
-def not_found(root: Root, address: Address, split: str | None = None) -> CacheNotFound:
+def not_found(root: Root, address: Address) -> CacheNotFound:
     dataset = Address(address.name, address.config)
     present = [build for s in published_splits(root, Address(address.name)) if (build := s.salvage())]
     others = sorted({str(build.manifest.address) for build in present})
-    flags = _flags_for(address.variant) + (["--split", split] if split else [])
+    flags = _flags_for(address.variant)
     hint = f"build it on a data node: {root.command('prepare', dataset, *flags)}"
     if others:
         hint += f"\nor name one that is there: {', '.join(others)}"
@@ -87,15 +88,8 @@ def _flags_for(variant: str | None) -> list[str]:
     """The flags that give a variant its derived name."""
     if variant is None:
         return []
-    derived = re.fullmatch(
-        r"(?:(?P<format>arrow|lance)(?:-(?P<video>path|bytes))?|frames(?:-(?P<codec>jpeg|raw))?"
-        r"(?:-q(?P<quality>\d+))?)(?:-(?P<resize>\d+))?(?:-limit(?P<limit>\d+))?",
-        variant.lower().replace("_", "-"),
-    )
-    if not derived:
-        return ["--variant", variant]
-    flags = [word for flag, value in derived.groupdict().items() if value for word in (f"--{flag}", value)]
-    return flags if derived["format"] else ["--video", "frames", *flags]
+    named = options_named(variant) or {"variant": variant}
+    return [word for flag, value in named.items() for word in (f"--{flag}", str(value))]
 
 
 def rebuild_command(root: Root, manifest: Manifest, *more: str) -> str:
@@ -120,7 +114,7 @@ def rebuild_command(root: Root, manifest: Manifest, *more: str) -> str:
             words += [f"--{flag}", value]
     if options.pipeline:
         words += ["--pipeline", "FILE"]
-    if manifest.variant != options.format:
+    if manifest.variant != variant_name(options):
         words += ["--variant", manifest.variant]
     words += ["--on-error", "skip"] * bool(manifest.num_skipped)
     return root.command(*words, *more)

@@ -77,6 +77,13 @@ class SplitFolder:
                     return Build(folder, manifest=manifest)
         return None
 
+    def prune(self) -> None:
+        """Remove this folder and those above it, as far as they are empty."""
+        with suppress(OSError):
+            for folder in (self.path / BUILDS, self.path, *self.path.parents[:3]):
+                with suppress(FileNotFoundError):
+                    folder.rmdir()
+
     def _belonging(self, manifest: Manifest, where: Path) -> Manifest:
         config = name_key(manifest.config) if manifest.config else NO_CONFIG
         place = (name_key(manifest.name), config, name_key(manifest.variant), name_key(manifest.split))

@@ -1,0 +1,83 @@
+"""Rows from another variant, for `convert`."""
+
+from collections.abc import Generator, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from sdcore.backends import open_rows
+from sdcore.building.cutting import Piece, Target, part_limits
+from sdcore.building.part import BATCH_BYTES
+from sdcore.building.shaping import added, shape
+from sdcore.features.base import Reading
+from sdcore.options import StoreOptions
+from sdcore.recipes.base import Skipped
+from sdcore.store.build import Build
+
+
+@dataclass(frozen=True)
+class _RowRange:
+    """With `as_stored`, the rows go over as Arrow data and nothing is decoded."""
+
+    source: Build
+    start: int
+    stop: int
+    as_stored: bool
+
+    def __iter__(self) -> Iterator[tuple[Any, Any]]:
+        if self.start == 0:
+            yield from ((skipped.key, Skipped(skipped.reason)) for skipped in self.source.skipped_inputs())
+        if self.as_stored:
+            yield from (
+                (None, batch) for batch in open_rows(self.source).record_batches(self.start, self.stop)
+            )
+        else:
+            yield from self.examples()
+
+    def examples(self) -> Iterator[tuple[str, Any]]:
+        backend, reading = open_rows(self.source), Reading(self.source.folder)
+        step = int(min(max(BATCH_BYTES // self.source.manifest.bytes_per_row, 1), 1024))
+        for first in range(self.start, self.stop, step):
+            indices = np.arange(first, min(first + step, self.stop))
+            taken = backend.take(indices, list(backend.features))
+            for at, index in enumerate(indices.tolist()):
+                yield (
+                    f"row {index}",
+                    {n: f.to_value(taken[n][at], reading) for n, f in backend.features.items()},
+                )
+
+
+class CacheFeed:
+    """`options` are those of the variant that is being made."""
+
+    code = ""
+
+    def __init__(self, sources: Mapping[str, Build], options: StoreOptions) -> None:
+        first = next(iter(sources.values()))
+        self.name = str(first.manifest.address)
+        self._sources = sources
+        self._limit = options.limit
+        own = first.manifest.features
+        self.features, self.baking = shape(
+            own, added(first.manifest, options), lambda: next(_RowRange(first, 0, 1, False).examples())[1]
+        )
+        self._unchanged = self.features == own and not self.baking
+
+    def expected_rows(self, split: str) -> int:
+        return min(self._sources[split].manifest.num_rows, self._limit or 1 << 62)
+
+    def pieces(self, targets: Mapping[str, Target]) -> Generator[Piece]:
+        for split, target in targets.items():
+            source, total = self._sources[split], self.expected_rows(split)
+            in_rows_only = {file.role for file in source.manifest.files}.isdisjoint({"staged", "frames"})
+            as_stored = self._unchanged and in_rows_only
+            row_bytes = source.manifest.bytes_per_row
+            start = number = 0
+            while start < total:
+                rows, size = part_limits(target.job, number)
+                # Copying is cheap, so only the bytes limit such a part.
+                count = max(1, size // row_bytes if as_stored else min(rows, size // row_bytes))
+                span = _RowRange(source, start, min(start + count, total), as_stored)
+                yield Piece(split, number, None if number in target.finished else span, count >= total)
+                start, number = span.stop, number + 1

@@ -1,0 +1,152 @@
+"""Cuts rows into parts. The cuts depend on the input alone, never on the number of workers."""
+
+import math
+import pickle
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+import cloudpickle
+
+from sdcore.building.part import PartJob
+from sdcore.building.rows import Block, weight
+from sdcore.errors import BadInput
+from sdcore.events import Progress, Report
+from sdcore.recipes.base import Columns, Skipped
+from sdcore.writers.base import SCRATCH
+
+_REPORT_EVERY = 64
+
+
+@dataclass(frozen=True)
+class Piece:
+    """The input of one part. `rows` pickles, and is None for a part that is finished already."""
+
+    split: str
+    number: int
+    rows: Iterable[tuple[Any, Any]] | None
+    # The split's only part: not worth starting workers for.
+    alone: bool = False
+
+
+def part_limits(job: PartJob, number: int) -> tuple[int, int]:
+    """The most rows and bytes in a part.
+
+    Early parts are small, so that a small dataset still uses every core. They double every eighth part, so
+    that a large one ends in large files. The bytes leave room for Arrow's offsets and padding.
+    """
+    first = min(feature.rows_per_part for feature in job.features.values())
+    return first << min(number // 8, 6), math.ceil(job.shard_size * 0.9)
+
+
+@dataclass(frozen=True)
+class Spooled:
+    """Examples that wait in a file for their worker, so that neither side holds a whole part in memory."""
+
+    path: Path
+
+    def __iter__(self) -> Iterator[tuple[Any, Any]]:
+        with self.path.open("rb") as file:
+            while file.peek(1):
+                yield pickle.load(file)
+
+
+class _Cutter:
+    """Collects one split's examples into spool files, leaving out the parts that are finished."""
+
+    def __init__(self, split: str, job: PartJob, finished: Mapping[int, Any], limit: int | None) -> None:
+        self.split = split
+        self.job = job
+        self.finished = finished
+        self.wanted = math.inf if limit is None else limit
+        self.read = 0
+        self.file: IO[bytes] | None = None
+        self._begin(0)
+
+    def _begin(self, number: int) -> None:
+        self.number = number
+        self.rows_left, self.bytes_left = part_limits(self.job, number)
+        self.path = self.job.folder / SCRATCH / f"{number}.spool"
+        self.empty = True
+
+    def add(self, key: Any, example: Any) -> Iterator[Piece]:
+        if not isinstance(example, Columns):
+            yield from self._make_room()
+            self._put(key, example, 0 if isinstance(example, Skipped) else 1, weight(example))
+            return
+        block = Block.of(example, self.job.recipe, key)
+        row_bytes = max(1, weight(block.columns) // max(len(block), 1))
+        start = 0
+        while start < len(block) and self.read < self.wanted:
+            yield from self._make_room()
+            fitting = math.ceil(self.bytes_left / row_bytes)
+            count = int(min(len(block) - start, self.rows_left, fitting, self.wanted - self.read))
+            self._put(key, block.cut(start, start + count), count, count * row_bytes)
+            start += count
+
+    def _make_room(self) -> Iterator[Piece]:
+        if self.rows_left <= 0 or self.bytes_left <= 0:
+            yield self.cut(last=False)
+
+    def _put(self, key: Any, item: Any, rows: int, size: int) -> None:
+        self.empty = False
+        self.read += rows
+        self.rows_left -= rows
+        self.bytes_left -= size
+        if self.number in self.finished:
+            return
+        try:
+            record = cloudpickle.dumps((str(key), item), protocol=5)
+        except Exception as error:
+            record = pickle.dumps((str(key), BadInput(f"it cannot be handed to a worker: {error}")))
+        self.file = self.file or self.path.open("wb")
+        self.file.write(record)
+
+    def cut(self, *, last: bool) -> Piece:
+        piece = Piece(self.split, self.number, self.file and Spooled(self.path), last and self.number == 0)
+        self.close()
+        self._begin(self.number + 1)
+        return piece
+
+    def close(self) -> None:
+        file, self.file = self.file, None
+        if file:
+            file.close()
+
+
+@dataclass(frozen=True)
+class Target:
+    """A split that is being built, as the source of its rows sees it."""
+
+    job: PartJob
+    finished: Mapping[int, Any]
+    expected_rows: int | None
+
+
+def cut_stream(
+    stream: Iterable[tuple[str, Any, Any]], targets: Mapping[str, Target], limit: int | None, report: Report
+) -> Iterator[Piece]:
+    """Pieces from one reader's `(split, key, example)`. Splits that are not targets are dropped."""
+    cutters = {split: _Cutter(split, t.job, t.finished, limit) for split, t in targets.items()}
+
+    def show(cutter: _Cutter, total: int | None) -> None:
+        report(Progress(f"reading {cutter.split}", cutter.read, total, "rows"))
+
+    try:
+        for split, key, example in stream:
+            cutter = cutters.get(split)
+            if cutter is None or cutter.read >= cutter.wanted:
+                continue
+            yield from cutter.add(key, example)
+            if cutter.read % _REPORT_EVERY == 0 or isinstance(example, Columns):
+                show(cutter, targets[split].expected_rows)
+            if limit and all(each.read >= limit for each in cutters.values()):
+                break
+        for cutter in cutters.values():
+            show(cutter, cutter.read)
+            if not cutter.empty:
+                yield cutter.cut(last=True)
+    finally:
+        for cutter in cutters.values():
+            cutter.close()

@@ -1,0 +1,193 @@
+"""Runs the parts of one or more splits, and publishes the splits when all of them are whole."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterator, Mapping
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Protocol
+
+from sdcore.building.commit import publish
+from sdcore.building.cutting import Piece, Spooled, Target
+from sdcore.building.executors import Executor, LocalPool
+from sdcore.building.part import FinishedPart, PartJob, build_part
+from sdcore.building.settings import RunSettings
+from sdcore.building.workspace import Workspace
+from sdcore.errors import SdError, SourceError
+from sdcore.events import Notice, Progress
+from sdcore.store.build import Build
+from sdcore.store.manifest import Manifest, digest_of
+from sdcore.store.root import Root
+from sdcore.store.splits import SplitFolder
+
+if TYPE_CHECKING:
+    from sdcore.building.baking import Baking
+    from sdcore.schema import Features
+
+
+class Feed(Protocol):
+    """Where the rows come from: a recipe, or another variant."""
+
+    name: str
+    # As they are to be stored.
+    features: Features
+    baking: Baking | None
+    # A digest of the code that makes the rows: parts from before an edit are not resumed.
+    code: str
+
+    def expected_rows(self, split: str) -> int | None: ...
+
+    def pieces(self, targets: Mapping[str, Target]) -> Generator[Piece]: ...
+
+
+@dataclass
+class SplitBuild:
+    draft: Manifest
+    workspace: Workspace
+    target: Target
+    part_count: int = 0
+    kept_parts: int = 0
+    rows: int = field(default=0, init=False)
+
+
+def open_split_build(
+    stack: ExitStack, root: Root, draft: Manifest, feed: Feed, settings: RunSettings
+) -> SplitBuild:
+    """Start a build, with whatever parts an interrupted one has left."""
+    provenance = replace(draft.provenance, sources=[], skip_checksum=False)
+    sources = [record.sha256 for record in draft.provenance.sources]
+    plan = digest_of(
+        [draft.schema, draft.options, draft.shard_size, draft.recipe_version, provenance, sources, feed.code]
+    )
+    # --force distrusts what came before it, but an interrupted --force resumes.
+    plans = [f"{plan} forced"] if settings.force else [plan, f"{plan} forced"]
+    workspace = stack.enter_context(
+        Workspace(SplitFolder(root.split_folder(draft.address, draft.split)), plans[0])
+    )
+    workspace.resume(plans, with_skips=settings.skips_errors)
+    job = PartJob(
+        feed.name,
+        workspace.folder,
+        draft.layout,
+        feed.features,
+        draft.shard_size,
+        settings.skips_errors,
+        feed.baking,
+    )
+    if kept := len(workspace.finished):
+        settings.report(Notice(f"{draft.address} {draft.split}: resuming, with {kept} finished parts kept"))
+    target = Target(job, workspace.finished, feed.expected_rows(draft.split))
+    return SplitBuild(draft, workspace, target, kept_parts=kept)
+
+
+def build_splits(
+    root: Root, drafts: list[Manifest], feed: Feed, settings: RunSettings
+) -> dict[str, tuple[Build, int]]:
+    """Build and publish. Returns each split's build, and how many parts it kept from an interrupted one."""
+    with ExitStack() as stack:
+        builds = {draft.split: open_split_build(stack, root, draft, feed, settings) for draft in drafts}
+        with closing(feed.pieces({split: build.target for split, build in builds.items()})) as pieces:
+            run_parts(builds, pieces, settings)
+        for build in builds.values():
+            _check_row_count(build, settings)
+        # All are sealed before any is published, so that the splits change together or nearly so.
+        sealed = {
+            split: build.workspace.seal(build.draft, build.part_count) for split, build in builds.items()
+        }
+        for build_to_publish in sealed.values():
+            publish(build_to_publish)
+        return {split: (sealed[split], builds[split].kept_parts) for split in builds}
+
+
+def _check_row_count(build: SplitBuild, settings: RunSettings) -> None:
+    draft, expected = build.draft, build.target.expected_rows
+    parts = [build.workspace.finished[number].part for number in range(build.part_count)]
+    stored, skipped = sum(part.rows for part in parts), sum(part.skipped for part in parts)
+    what = f"split {draft.split} of {build.target.job.recipe}"
+    if not stored:
+        raise SourceError(
+            f"{what} has no rows" + (f": all {skipped} inputs are bad" if skipped else ""),
+            "check that the source is the right one, or choose other splits with --split",
+        )
+    if (
+        expected not in (None, stored + skipped)
+        and not draft.options.limit
+        and not draft.provenance.converted_from
+    ):
+        mismatch = f"{what} has {stored + skipped} rows, and the recipe expects {expected}"
+        if all(record.verified for record in draft.provenance.sources):
+            raise SourceError(mismatch, "the recipe's count or its reader is wrong")
+        settings.report(Notice(mismatch))
+
+
+def run_parts(builds: Mapping[str, SplitBuild], pieces: Iterator[Piece], settings: RunSettings) -> None:
+    with closing(_executor(builds, settings)) as executor:
+        _Dispatcher(builds, executor, settings).run(pieces)
+
+
+def _executor(builds: Mapping[str, SplitBuild], settings: RunSettings) -> Executor:
+    if settings.ray is None:
+        return LocalPool(settings.workers)
+    from sdcore.building.ray_executor import RayExecutor
+
+    return RayExecutor(settings, [build.workspace.folder for build in builds.values()])
+
+
+class _Dispatcher:
+    """Keeps a bounded number of parts in flight, which also bounds the spool files on disk."""
+
+    def __init__(self, builds: Mapping[str, SplitBuild], executor: Executor, settings: RunSettings) -> None:
+        self.builds = builds
+        self.executor = executor
+        self.settings = settings
+        self.running: dict[Future[FinishedPart], Piece] = {}
+
+    def run(self, pieces: Iterator[Piece]) -> None:
+        for piece in self._letting_running_parts_finish(pieces):
+            self._start(piece)
+            self._collect(leave=self.executor.slots + 1)
+        self._collect(leave=0)
+        for split, build in self.builds.items():
+            self.settings.report(Progress(f"storing {split}", build.rows, build.rows, "rows"))
+
+    def _letting_running_parts_finish(self, pieces: Iterator[Piece]) -> Iterator[Piece]:
+        """When the reader fails, the parts before the failure are good, and a rerun can keep them."""
+        try:
+            yield from pieces
+        except SdError:
+            with suppress(SdError):
+                self._collect(leave=0)
+            raise
+
+    def _start(self, piece: Piece) -> None:
+        build = self.builds[piece.split]
+        build.part_count = max(build.part_count, piece.number + 1)
+        if piece.rows is None:
+            self._finish(piece, build.workspace.finished[piece.number])
+        elif self.settings.ray is None and (piece.alone or self.executor.slots == 1):
+            self._finish(piece, build_part(build.target.job, piece.number, piece.rows))
+        else:
+            self.running[self.executor.submit(build_part, build.target.job, piece.number, piece.rows)] = piece
+
+    def _collect(self, leave: int) -> None:
+        while self.running:
+            timeout = None if len(self.running) > leave else 0
+            done, _ = wait(self.running, timeout, FIRST_COMPLETED)
+            if not done:
+                return
+            for future in [future for future in self.running if future in done]:
+                piece = self.running.pop(future)
+                if error := future.exception():
+                    raise self.executor.explain(error)
+                self._finish(piece, future.result())
+
+    def _finish(self, piece: Piece, finished: FinishedPart) -> None:
+        build = self.builds[piece.split]
+        build.workspace.finished[piece.number] = finished
+        build.rows += finished.part.rows + finished.part.skipped
+        if isinstance(piece.rows, Spooled):
+            piece.rows.path.unlink(missing_ok=True)
+        self.settings.report(
+            Progress(f"storing {piece.split}", build.rows, build.target.expected_rows, "rows")
+        )

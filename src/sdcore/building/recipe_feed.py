@@ -1,0 +1,111 @@
+"""Rows from a recipe."""
+
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from sdcore.building.cutting import Piece, Target, cut_stream
+from sdcore.building.rows import Block, guarded
+from sdcore.building.shaping import shape
+from sdcore.errors import RecipeError, SourceError, blaming
+from sdcore.events import Report
+from sdcore.options import StoreOptions
+from sdcore.recipes.base import BaseDatasetBuilder, Columns
+from sdcore.recipes.finding import Recipe
+from sdcore.schema import DatasetInfo
+from sdcore.store.manifest import SourceRecord
+
+
+def read_info(recipe: Recipe) -> DatasetInfo:
+    with blaming(recipe.label, lambda: "in _info()"):
+        info = recipe.builder._info()
+    if not isinstance(info, DatasetInfo):
+        raise RecipeError(f"{recipe.label}: _info() returned a {type(info).__name__}, not a DatasetInfo")
+    info.features.validate()
+    return info
+
+
+def data_path(records: Sequence[SourceRecord]) -> Path | None:
+    """What a recipe is handed for a split: its first asset, if it has any."""
+    return Path(records[0].path) if records else None
+
+
+@dataclass(frozen=True)
+class _RecipePart:
+    label: str
+    builder: BaseDatasetBuilder
+    data_path: Path
+    split: str
+    part: Any
+
+    def __iter__(self) -> Iterator[tuple[Any, Any]]:
+        return guarded(self.label, lambda: self.builder._generate_part(self.data_path, self.split, self.part))
+
+
+class RecipeFeed:
+    """`data_paths` has the first asset of each split that may be built; the recipe's `files` are set."""
+
+    def __init__(
+        self, recipe: Recipe, data_paths: Mapping[str, Any], options: StoreOptions, report: Report
+    ) -> None:
+        self.name = recipe.label
+        self.code = recipe.code
+        self.info = read_info(recipe)
+        self._builder = recipe.builder
+        self._data_paths = data_paths
+        self._limit = options.limit
+        self._report = report
+        self.features, self.baking = shape(self.info.features, options, self._first_example)
+
+    def expected_rows(self, split: str) -> int | None:
+        rows = self._builder._splits()[split].rows
+        return min(rows, self._limit) if rows and self._limit else rows
+
+    def pieces(self, targets: Mapping[str, Target]) -> Generator[Piece]:
+        if self._is_routed:
+            yield from cut_stream(self._stream(list(targets)), targets, self._limit, self._report)
+            return
+        for split, target in targets.items():
+            # Only one reader, counting as it goes, can tell where a limit falls.
+            if self._limit or (parts := self._parts(split)) is None:
+                yield from cut_stream(self._stream([split]), {split: target}, self._limit, self._report)
+            else:
+                for number, part in enumerate(parts):
+                    yield Piece(split, number, None if number in target.finished else part, len(parts) == 1)
+
+    @property
+    def _is_routed(self) -> bool:
+        with blaming(self.name, lambda: "in _generate_routed()"):
+            return self._builder._generate_routed(list(self._data_paths)) is not None
+
+    def _parts(self, split: str) -> list[_RecipePart] | None:
+        data_path = self._data_paths[split]
+        with blaming(self.name, lambda: "in _parts()"):
+            parts = self._builder._parts(data_path, split)
+            return (
+                None
+                if parts is None
+                else [_RecipePart(self.name, self._builder, data_path, split, p) for p in parts]
+            )
+
+    def _stream(self, splits: Sequence[str]) -> Iterator[tuple[str, Any, Any]]:
+        if self._is_routed:
+            yield from guarded(self.name, lambda: self._builder._generate_routed(splits) or (), width=3)
+            return
+        for split in splits:
+            yield from ((split, key, example) for key, example in self._examples(split))
+
+    def _examples(self, split: str) -> Iterator[tuple[Any, Any]]:
+        if (parts := self._parts(split)) is not None:
+            return chain.from_iterable(parts)
+        return guarded(self.name, lambda: self._builder._generate_examples(self._data_paths[split], split))
+
+    def _first_example(self) -> Mapping[str, Any]:
+        for _, key, example in self._stream(list(self._data_paths)):
+            if isinstance(example, Columns):
+                return next(Block.of(example, self.name, key).examples(key))[1]
+            if isinstance(example, Mapping):
+                return example
+        raise SourceError(f"{self.name} has no rows", "check that the source is the right one")

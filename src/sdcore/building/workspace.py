@@ -1,0 +1,161 @@
+"""The folder of a build in progress. No other builder writes there; it can only take finished parts over."""
+
+import os
+import secrets
+import shutil
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Self
+
+import msgspec
+
+from sdcore.building.commit import delete_build, seal_build
+from sdcore.building.heartbeat import Heartbeat, is_running
+from sdcore.building.part import FinishedPart
+from sdcore.errors import CacheDamaged, SdError
+from sdcore.features.base import StoredFile
+from sdcore.store.build import Build, file_problem
+from sdcore.store.manifest import ListedFile, Manifest, check_relative
+from sdcore.store.root import BUILDS
+from sdcore.store.side_files import parse_staged
+from sdcore.store.splits import BUILDING, RETIRED, SplitFolder, marker
+from sdcore.writers import writer_class
+from sdcore.writers.base import SCRATCH
+from sdcore.writers.durable import sync, write_whole
+
+
+class Workspace:
+    """`plan` is a digest of everything that decides the parts: builds with one plan can share them."""
+
+    def __init__(self, split: SplitFolder, plan: str) -> None:
+        self.split = split
+        self.plan = plan
+        self.folder = split.path / BUILDS / f"{datetime.now(UTC):%Y%m%d%H%M%S%f}-{secrets.token_hex(4)}"
+        self.finished: dict[int, FinishedPart] = {}
+
+    def __enter__(self) -> Self:
+        self._heartbeat = Heartbeat(self.folder)
+        try:
+            write_whole(marker(self.folder, BUILDING) / "plan", self.plan.encode())
+            (self.folder / SCRATCH).mkdir(parents=True)
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """Unless it was published, keep the folder only if a rerun can use it."""
+        self._heartbeat.stop()
+        if marker(self.folder, BUILDING).exists() and not self._is_live(self.folder):
+            shutil.rmtree(self.folder / SCRATCH, ignore_errors=True)
+            if not any(part.part.rows for part in _recorded_parts(self.folder)):
+                self.discard()
+
+    def discard(self) -> None:
+        delete_build(self.folder)
+        self.split.prune()
+
+    def _is_live(self, folder: Path) -> bool:
+        live = self.split.salvage()
+        return live is not None and live.folder == folder
+
+    def resume(self, plans: Iterable[str], *, with_skips: bool) -> None:
+        """Take over the parts that unfinished builds with these plans made, and delete those that are dead."""
+        for folder in self.split.build_folders():
+            with suppress(FileNotFoundError):
+                if folder == self.folder or (marker(folder, BUILDING) / "plan").read_text() not in plans:
+                    continue
+                parts = list(_recorded_parts(folder))
+                usable = [part for part in parts if with_skips or not part.part.skipped]
+                self.take_over(folder, usable)
+                spent = len(usable) == len(parts) and not marker(folder, RETIRED).exists()
+                if spent and not is_running(folder) and not self._is_live(folder):
+                    with suppress(PermissionError):
+                        delete_build(folder)
+
+    def take_over(self, donor: Path, parts: list[FinishedPart]) -> None:
+        """Link in the parts whose files are all intact."""
+        wanted = [part for part in parts if part.number not in self.finished]
+        with ThreadPoolExecutor() as threads:
+            for part, intact in zip(
+                wanted, threads.map(lambda p: self._link_part(donor, p), wanted), strict=True
+            ):
+                if intact:
+                    part.record(self.folder)
+                    self.finished[part.number] = part
+
+    def _link_part(self, donor: Path, part: FinishedPart) -> bool:
+        for file in part.files:
+            if not self._link(donor, file):
+                return False
+            if file.role == "staged":
+                staged = parse_staged((self.folder / file.path).read_bytes(), donor / file.path)
+                if not all(self._link(donor, entry) for entry in staged):
+                    return False
+        return True
+
+    def _link(self, donor: Path, file: ListedFile | StoredFile) -> bool:
+        source, target = donor / check_relative(file.path), self.folder / file.path
+        if file_problem(donor, file, hashed=True):
+            return False
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.unlink(missing_ok=True)
+        try:
+            os.link(source.resolve(), target)
+        except FileNotFoundError:
+            return False
+        except OSError:
+            # Some file systems have no hard links, and Linux refuses one to another user's read-only file.
+            shutil.copyfile(source, target)
+            sync(target)
+        return True
+
+    def seal(self, draft: Manifest, part_count: int) -> Build:
+        """Complete the draft with the finished parts. After this the build lacks only `publish`."""
+        finished = [self.finished[number] for number in range(part_count)]
+        parts = [done.part for done in finished]
+        files = [file for done in finished for file in done.files]
+        self._sweep(files)
+        files += writer_class(draft.layout).write_index(self.folder, draft.features, parts)
+        tallies: dict[str, Counter[str]] = defaultdict(Counter)
+        for done in finished:
+            for column, tally in done.tallies.items():
+                tallies[column].update(tally)
+        manifest = replace(
+            draft,
+            build=self.folder.name,
+            built=datetime.now(UTC),
+            num_rows=sum(part.rows for part in parts),
+            # A repair's draft has them already, and the parts that it took over do not.
+            tallies=draft.tallies or {column: dict(tally) for column, tally in tallies.items()},
+            parts=parts,
+            files=files,
+        )
+        build = Build(self.folder, manifest=manifest)
+        try:
+            seal_build(build)
+        except CacheDamaged as error:
+            raise SdError(
+                f"the build lost a file while it ran: {error.message}", "run the command again"
+            ) from error
+        return build
+
+    def _sweep(self, files: list[ListedFile]) -> None:
+        """Delete working files, and whatever a part that ran twice left behind."""
+        shutil.rmtree(self.folder / SCRATCH)
+        listed = {self.folder / file.path for file in files}
+        for path in [*self.folder.iterdir(), *self.folder.glob("data/*")]:
+            if path not in listed and path.is_file():
+                path.unlink()
+
+
+def _recorded_parts(folder: Path) -> Iterator[FinishedPart]:
+    for record in marker(folder, BUILDING).glob("part-*.json"):
+        # A record that cannot be read only means that its part is built again.
+        with suppress(FileNotFoundError, msgspec.MsgspecError, UnicodeDecodeError):
+            yield msgspec.json.decode(record.read_bytes(), type=FinishedPart)

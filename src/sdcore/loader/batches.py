@@ -1,0 +1,90 @@
+"""`ds.batches(...)`: whole batches in a resumable order."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from sdcore.errors import UsageError
+from sdcore.loader.formatting import Request
+from sdcore.loader.order import Cursor, Resumable, Shuffle
+
+if TYPE_CHECKING:
+    from sdcore.loader.dataset import StableDataset
+
+Begun = Iterator[Callable[[], Any]]
+
+
+class Batches(Resumable):
+    """Iterate it once for each epoch. A batch is never written to after it has been handed out."""
+
+    def __init__(
+        self,
+        dataset: StableDataset,
+        batch_size: int,
+        shuffle: Shuffle,
+        seed: int,
+        rank: int | None,
+        world_size: int | None,
+        drop_last: bool,
+        exact: bool,
+        threads: int,
+    ) -> None:
+        if batch_size < 1 or threads < 0:
+            raise UsageError(
+                f"batch_size is {batch_size} and threads is {threads}", "they start at 1 and at 0"
+            )
+        self._dataset = dataset
+        self._batch_size = batch_size
+        self._threads = threads
+        self._cursor = Cursor(dataset, shuffle, seed, rank, world_size, exact, batch_size if drop_last else 1)
+
+    def __len__(self) -> int:
+        """The steps of the next pass on this rank."""
+        return -(-self._cursor.rows_left() // self._batch_size)
+
+    def __iter__(self) -> Iterator[Any]:
+        positions = self._cursor.begin()
+        whole = Request(self._dataset._selection.indices(positions), positions, self.epoch, self._cursor.seed)
+        return self._deliver(self._prefetched(whole) if self._threads else self._in_blocks(whole))
+
+    def _deliver(self, begun: Begun) -> Iterator[Any]:
+        for finish in begun:
+            batch = finish()
+            self._cursor.advance(self._batch_size)
+            yield batch
+        self._cursor.finish()
+
+    def _in_blocks(self, whole: Request) -> Begun:
+        """Small rows are gathered several batches at a time, which spreads a gather's fixed cost."""
+        reader, size = self._dataset._reader, self._batch_size
+        indices, positions, epoch, seed, _ = whole
+        block = size * max(1, reader.backend.rows_per_take(reader.stored_names) // size)
+        for first in range(0, len(indices), block):
+            stored = reader.gather(indices[first : first + block], epoch)
+            for start in range(first, min(first + block, len(indices)), size):
+                cells = {
+                    name: column[start - first : start - first + size] for name, column in stored.items()
+                }
+                request = Request(indices[start : start + size], positions[start : start + size], epoch, seed)
+                yield reader.begin_batch(request, cells)
+
+    def _prefetched(self, whole: Request) -> Begun:
+        from concurrent.futures import Future, ThreadPoolExecutor
+
+        threads = ThreadPoolExecutor(self._threads, "sd-batches")
+        ahead: deque[Future[Callable[[], Any]]] = deque()
+        try:
+            for start in range(0, len(whole.indices), self._batch_size):
+                span = np.s_[start : start + self._batch_size]
+                request = whole._replace(indices=whole.indices[span], positions=whole.positions[span])
+                ahead.append(threads.submit(self._dataset._reader.begin_batch, request))
+                if len(ahead) > self._threads + 1:
+                    yield ahead.popleft().result()
+            while ahead:
+                yield ahead.popleft().result()
+        finally:
+            threads.shutdown(wait=False, cancel_futures=True)

@@ -1,0 +1,302 @@
+"""`StableDataset`: a read-only view of one split. Every method that returns a dataset copies no rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from sdcore.backends.base import Backend
+from sdcore.errors import UsageError
+from sdcore.features.base import Reading, torch_module
+from sdcore.loader.batches import Batches
+from sdcore.loader.formatting import Formatter, Request, Row
+from sdcore.loader.order import Shuffle
+from sdcore.loader.reader import Reader
+from sdcore.loader.sampler import Sampler
+from sdcore.loader.selection import Selection
+from sdcore.loader.shared_counter import SharedCounter
+from sdcore.loader.tables import arrow_table
+from sdcore.schema import DatasetInfo, Features
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from sdcore.loader.dataset_dict import StableDatasetDict
+    from sdcore.loader.iterable import IterableView
+    from sdcore.loader.video_decoding import VideoDecodeConfig
+
+_FORMATS = (None, "numpy", "torch", "raw")
+# Plain iteration reads about this much at once.
+_ITERATION_BYTES = 1 << 20
+
+
+class StableDataset:
+    """Rows by position. It stays on the build that it opened, and pickles as paths. Get one from `load`."""
+
+    def __init__(self, backend: Backend) -> None:
+        reading = Reading(backend.build.folder, verify=backend.build.verify)
+        self._reader = Reader(
+            backend, {name: name for name in backend.features}, Formatter(backend.features, reading)
+        )
+        self._selection = Selection(range(len(backend)))
+        self._epoch = SharedCounter()
+
+    def _view(self, selection: Selection | None = None, **reader: Any) -> StableDataset:
+        view = object.__new__(type(self))
+        view._reader = replace(self._reader, **reader)
+        view._selection = self._selection if selection is None else selection
+        view._epoch = SharedCounter(self.epoch)
+        return view
+
+    def _formatted(self, **changes: Any) -> StableDataset:
+        return self._view(formatter=replace(self._reader.formatter, **changes))
+
+    # What it holds
+
+    def __len__(self) -> int:
+        return len(self._selection)
+
+    @property
+    def num_rows(self) -> int:
+        return len(self)
+
+    @property
+    def features(self) -> Features:
+        return Features(self._reader.formatter.features)
+
+    @property
+    def column_names(self) -> list[str]:
+        return list(self._reader.columns)
+
+    @property
+    def info(self) -> DatasetInfo:
+        manifest = self._reader.backend.build.manifest
+        return DatasetInfo(self.features, config_name=manifest.config, **vars(manifest.about))
+
+    @property
+    def table(self) -> pa.Table:
+        """The stored rows of this view as Arrow data."""
+        return arrow_table(self._reader, self._selection)
+
+    def __repr__(self) -> str:
+        manifest = self._reader.backend.build.manifest
+        return f"StableDataset({manifest.address} {manifest.split}, {len(self)} rows, columns {self.column_names})"
+
+    # Reading
+
+    def __getitem__(self, key: Any) -> Any:
+        """An integer gives a row; a slice or a sequence of integers a view; a column's name its values."""
+        if isinstance(key, str):
+            return [row[key] for row in self.select_columns([key])._view(piping=None, transform=None)]
+        if not isinstance(key, int) and (isinstance(key, slice | range) or np.ndim(key)):
+            return self.select(key)
+        position = self._selection.position(key)
+        return self._reader.row(int(self._selection.rows[position]), position, self._epoch.value)
+
+    def __getitems__(self, keys: Iterable[int]) -> list[Any]:
+        """Many rows in one gather. A DataLoader calls it for each batch."""
+        positions = self._selection.positions(keys)
+        return self._reader.rows(Request(self._selection.indices(positions), positions, self._epoch.value))
+
+    def __iter__(self) -> Iterator[Any]:
+        return self._rows_at(range(len(self)))
+
+    def _rows_at(self, positions: Sequence[int] | np.ndarray) -> Iterator[Any]:
+        reader = self._reader
+        # Decoded video, and what a pipeline makes, can be any size.
+        unbounded = (
+            reader.piping
+            or reader.formatter.video_decode
+            or reader.backend.features != reader.backend.build.manifest.features
+        )
+        step = (
+            1
+            if unbounded
+            else min(max(_ITERATION_BYTES // reader.backend.build.manifest.bytes_per_row, 1), 64)
+        )
+        for start in range(0, len(positions), step):
+            yield from self.__getitems__(positions[start : start + step])
+
+    @property
+    def epoch(self) -> int:
+        return self._epoch.value
+
+    def set_epoch(self, epoch: int) -> None:
+        """Change the seeded draws of this view, in DataLoader workers that are already running too."""
+        self._epoch.value = epoch
+
+    def batches(
+        self,
+        batch_size: int,
+        shuffle: Shuffle = False,
+        seed: int = 0,
+        *,
+        rank: int | None = None,
+        world_size: int | None = None,
+        drop_last: bool = False,
+        exact: bool = False,
+        threads: int = 0,
+    ) -> Batches:
+        """Whole batches, each a dict of arrays: the fast path. `batch_size` is per rank."""
+        return Batches(self, batch_size, shuffle, seed, rank, world_size, drop_last, exact, threads)
+
+    def make_sampler(
+        self,
+        kind: str = "random",
+        seed: int = 0,
+        within_shard: str = "random",
+        *,
+        rank: int | None = None,
+        world_size: int | None = None,
+        exact: bool = False,
+    ) -> Sampler:
+        """The order of `batches` for a stock DataLoader. `kind` is random, shard_shuffle or sequential."""
+        return Sampler(self, kind, seed, within_shard, rank, world_size, exact)
+
+    def as_iterable(
+        self,
+        shuffle: Shuffle = False,
+        seed: int = 0,
+        buffer_size: int | None = None,
+        transform: Callable[[Any], Any] | None = None,
+        *,
+        batch_size: int = 1,
+        rank: int | None = None,
+        world_size: int | None = None,
+        exact: bool = False,
+    ) -> IterableView:
+        """A torch IterableDataset in the order of `batches`, given the DataLoader's `batch_size`.
+
+        `buffer_size` is accepted for stable-datasets' sake: the shuffle is exact and needs no buffer.
+        """
+        from sdcore.loader.iterable import IterableView
+
+        return IterableView(self, shuffle, seed, transform, batch_size, rank, world_size, exact)
+
+    def iter_epoch(self, shuffle_shards: bool = True, seed: int | None = None) -> Iterator[Any]:
+        """Every row once, shard by shard, each shard in its stored order."""
+        seed = int(np.random.default_rng().integers(1 << 32)) if seed is None else seed
+        kind = "shard_shuffle" if shuffle_shards else "sequential"
+        return self._rows_at(list(self.make_sampler(kind, seed, "sequential", rank=0, world_size=1)))
+
+    # Views of how rows are read
+
+    def with_format(self, format: str | None) -> StableDataset:
+        """None gives Python objects and PIL images, "numpy" arrays, "torch" tensors, "raw" stored values."""
+        if format not in _FORMATS:
+            raise UsageError(f"there is no format {format!r}", f"choose one of {_FORMATS}")
+        if format == "torch":
+            torch_module()
+        reading = replace(self._reader.formatter.reading, format=None if format == "raw" else format)
+        return self._formatted(reading=reading, raw=format == "raw")
+
+    def set_decode(self, decode: bool) -> StableDataset:
+        """A view that, with False, leaves image files as their bytes."""
+        return self._formatted(reading=replace(self._reader.formatter.reading, decode=decode))
+
+    def set_video_decode(
+        self, config: VideoDecodeConfig | Mapping[str, Any] | None = None, **overrides: Any
+    ) -> StableDataset:
+        """A view that decodes a video column as `config` says; with no arguments, one that does not."""
+        from sdcore.loader.video_decoding import VideoDecodeConfig
+
+        if config is None and not overrides:
+            return self._formatted(video_decode=None)
+        if isinstance(config, VideoDecodeConfig):
+            config = replace(config, **overrides)
+        else:
+            config = VideoDecodeConfig(**{**(config or {}), **overrides})
+        feature = self.features.get(config.column)
+        if (
+            feature is None
+            or feature.kind != "Video"
+            or self._reader.backend.build.manifest.options.video == "frames"
+        ):
+            raise UsageError(
+                f"{self!r} has no column {config.column!r} of video files",
+                "name one with column=; a frames variant is decoded already, and `load` takes its window options",
+            )
+        return self._formatted(video_decode=config)
+
+    def with_pipeline(self, steps: Any, seed: int = 0) -> StableDataset:
+        """A view that runs `steps` (configs, a Compose, or a TOML or JSON file) on each row. None removes them."""
+        from sdcore.loader.piping import Piping
+
+        return self._view(piping=None if steps is None else Piping(steps, seed))
+
+    def with_transform(self, transform: Callable[[Row], Any] | None) -> StableDataset:
+        """A view that passes each row through `transform` last of all. It replaces any earlier one."""
+        return self._view(transform=transform)
+
+    # Views of rows
+
+    def select(self, positions: slice | Iterable[int]) -> StableDataset:
+        return self._view(self._selection.narrowed(positions))
+
+    def shuffle(self, seed: int | None = 42) -> StableDataset:
+        return self.select(np.random.default_rng(seed).permutation(len(self)))
+
+    def filter(
+        self, function: Callable[[Any], Any], batched: bool = False, batch_size: int = 1000
+    ) -> StableDataset:
+        """The rows for which `function` is true. With `batched` it gets a dict of lists, and returns a bool each."""
+        if not batched:
+            return self.select([position for position, row in enumerate(self) if function(row)])
+        kept: list[int] = []
+        for start in range(0, len(self), batch_size):
+            positions = range(start, min(start + batch_size, len(self)))
+            rows = self.__getitems__(positions)
+            verdicts = function({name: [row[name] for row in rows] for name in rows[0]})
+            kept += [position for position, keep in zip(positions, verdicts, strict=True) if keep]
+        return self.select(kept)
+
+    def train_test_split(self, test_size: float = 0.1, seed: int | None = 42) -> StableDatasetDict:
+        """`test_size` is a fraction, or as an int a number of rows."""
+        from sdcore.loader.dataset_dict import StableDatasetDict
+
+        cut = len(self) - test_size if isinstance(test_size, int) else int(len(self) * (1 - test_size))
+        if not 0 < cut < len(self):
+            raise UsageError(f"test_size={test_size} leaves one side of {len(self)} rows empty")
+        order = np.random.RandomState(seed).permutation(len(self))
+        return StableDatasetDict(train=self.select(order[:cut]), test=self.select(order[cut:]))
+
+    # Views of columns
+
+    def select_columns(self, names: str | Iterable[str]) -> StableDataset:
+        return self._with_columns({name: name for name in self._known(names)})
+
+    def remove_columns(self, names: str | Iterable[str]) -> StableDataset:
+        removed = self._known(names)
+        return self.select_columns([name for name in self.column_names if name not in removed])
+
+    def rename_column(self, name: str, new_name: str) -> StableDataset:
+        return self.rename_columns({name: new_name})
+
+    def rename_columns(self, new_names: Mapping[str, str]) -> StableDataset:
+        self._known(new_names)
+        renamed = {new_names.get(name, name): name for name in self.column_names}
+        if len(renamed) != len(self.column_names):
+            raise UsageError(f"renaming {dict(new_names)} would give two columns one name")
+        return self._with_columns(renamed)
+
+    def _known(self, names: str | Iterable[str]) -> list[str]:
+        names = [names] if isinstance(names, str) else list(names)
+        if unknown := [name for name in names if name not in self._reader.columns]:
+            raise KeyError(f"there is no column {unknown[0]!r}; there are {', '.join(self.column_names)}")
+        return names
+
+    def _with_columns(self, old_names: Mapping[str, str]) -> StableDataset:
+        """`old_names` maps each column of the new view to its name in this one."""
+        reader, decode = self._reader, self._reader.formatter.video_decode
+        if decode:
+            decode = next(
+                (replace(decode, column=new) for new, old in old_names.items() if old == decode.column), None
+            )
+        features = {new: reader.formatter.features[old] for new, old in old_names.items()}
+        return self._view(
+            columns={new: reader.columns[old] for new, old in old_names.items()},
+            formatter=replace(reader.formatter, features=features, video_decode=decode),
+        )

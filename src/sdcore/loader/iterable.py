@@ -1,0 +1,100 @@
+"""`ds.as_iterable(...)`: the order of `batches`, as a torch IterableDataset."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from sdcore.errors import UsageError
+from sdcore.extras import require
+from sdcore.loader.order import Cursor, Shuffle
+from sdcore.loader.shared_counter import SharedCounter
+
+if TYPE_CHECKING:
+    from sdcore.loader.dataset import StableDataset
+
+_data = require("torch.utils.data", "torch")
+
+
+class IterableView(_data.IterableDataset):  # type: ignore[name-defined]
+    """A DataLoader asks its workers for batches in turn, so worker k of n takes every n-th run of `batch_size`.
+
+    In a worker the state counts that worker's rows, which is what torchdata's StatefulDataLoader saves.
+    """
+
+    def __init__(
+        self,
+        dataset: StableDataset,
+        shuffle: Shuffle,
+        seed: int,
+        transform: Callable[[Any], Any] | None,
+        batch_size: int,
+        rank: int | None,
+        world_size: int | None,
+        exact: bool,
+    ) -> None:
+        if batch_size < 1:
+            raise UsageError(f"batch_size is {batch_size}", "give the DataLoader's batch size")
+        self._dataset = dataset._view()
+        self._transform = transform
+        self._batch_size = batch_size
+        self._cursor = Cursor(dataset, shuffle, seed, rank, world_size, exact)
+        # Shared, because persistent workers keep the copy of this object that they started with.
+        self._epoch = SharedCounter(dataset.epoch)
+        self._yielded = 0
+        self._resuming = False
+
+    def set_epoch(self, epoch: int) -> None:
+        self._epoch.value = epoch
+        self._follow_epoch()
+
+    def _follow_epoch(self) -> None:
+        if self._epoch.value != self._cursor.epoch:
+            self._cursor.set_epoch(self._epoch.value)
+            self._yielded, self._resuming = 0, False
+
+    def __len__(self) -> int:
+        return self._cursor.rows_left()
+
+    def __iter__(self) -> Iterator[Any]:
+        self._follow_epoch()
+        self._dataset.set_epoch(self._cursor.epoch)
+        positions = self._cursor.begin()
+        if worker := _data.get_worker_info():
+            positions = positions[
+                np.arange(len(positions)) // self._batch_size % worker.num_workers == worker.id
+            ]
+        self._yielded = self._yielded if self._resuming else 0
+        return self._rows(positions[self._yielded :])
+
+    def _rows(self, positions: np.ndarray) -> Iterator[Any]:
+        self._resuming = False
+        for row in self._dataset._rows_at(positions):
+            row = self._transform(row) if self._transform else row
+            self._yielded += 1
+            yield row
+
+    def _reader_place(self) -> list[int]:
+        worker = _data.get_worker_info()
+        return [
+            self._cursor.rank,
+            self._cursor.world_size,
+            *((worker.id, worker.num_workers, self._batch_size) if worker else ()),
+        ]
+
+    def state_dict(self) -> dict[str, Any]:
+        return {**self._cursor.state_dict(), "yielded": self._yielded, "reader": self._reader_place()}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Takes its own state at an unchanged size, or that of `batches` or a sampler at any size."""
+        if state.get("reader", here := self._reader_place()) != here:
+            raise UsageError(
+                f"this state is of the reader {state['reader']}, and this one is {here} "
+                "(rank, world size, worker, workers, batch size)",
+                "resume with the same sizes, or use ds.batches, which can change them",
+            )
+        self._cursor.load_state_dict(state)
+        self._epoch.value = self._cursor.epoch
+        self._yielded, self._resuming = state.get("yielded", 0), True

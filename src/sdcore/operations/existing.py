@@ -1,0 +1,65 @@
+"""What a root already holds of the dataset that is being built."""
+
+from datetime import UTC, datetime
+
+from sdcore.errors import CacheDamaged, SdError
+from sdcore.events import Notice, Report
+from sdcore.store.address import Address
+from sdcore.store.build import Build
+from sdcore.store.manifest import Manifest, Origin
+from sdcore.store.root import MANIFEST, Root
+from sdcore.store.splits import SplitFolder, published_splits
+
+
+def manifests_of(root: Root, address: Address) -> list[Manifest]:
+    """Of exactly this name and config, and of all variants unless the address has one."""
+    folder = root.dataset_folder(address)
+    splits = [split for split in published_splits(root, address) if split.path.parents[1] == folder]
+    return [build.manifest for split in splits if (build := split.salvage())]
+
+
+def first_built(root: Root, address: Address) -> datetime:
+    return min((manifest.first_built for manifest in manifests_of(root, address)), default=datetime.now(UTC))
+
+
+def usable_build(root: Root, address: Address, split: str, report: Report) -> Build | None:
+    """The live build, unless there is none or a glance shows it to be damaged."""
+    folder = SplitFolder(root.split_folder(address, split))
+    if not folder.is_published():
+        return None
+    try:
+        build = folder.live()
+        build.check_sizes()
+        if Build(build.folder).manifest != build.manifest:
+            raise build.damage(MANIFEST, "differs from the split's manifest")
+    except CacheDamaged as error:
+        report(Notice(f"building {address} {split} again: {error.message}"))
+        return None
+    return build
+
+
+def same_origin(first: Origin, second: Origin) -> bool:
+    # Each split of a stable-datasets cache is a folder of its own, and they are imported under one name.
+    return first == second or first.kind == second.kind == "foreign"
+
+
+def check_name_is_free(
+    root: Root, address: Address, origin: Origin, splits: list[str], force: bool, report: Report
+) -> None:
+    """A name keeps its meaning unless the user says otherwise."""
+    here = manifests_of(root, address)
+    claims = here or manifests_of(root, Address(address.name, address.config))
+    rivals = [m for m in claims if not same_origin(m.provenance.origin, origin)]
+    rivals += [m for m in here if m.split in splits and m.provenance.origin != origin]
+    if rivals and not force:
+        raise SdError(
+            f"the name {address.name} already stands for {rivals[0].provenance.origin.location}",
+            f"choose another with --name, or pass --force to build it from {origin.location}",
+        )
+    everywhere = manifests_of(root, Address(address.name, address.config))
+    for other in sorted(
+        {m.variant for m in everywhere if m not in here and not same_origin(m.provenance.origin, origin)}
+    ):
+        report(
+            Notice(f"the variant {other} still holds the other source's rows; purge it if it is not wanted")
+        )

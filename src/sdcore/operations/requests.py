@@ -1,0 +1,51 @@
+"""Turns the keyword arguments of `prepare` and `convert` into the values that the engine takes."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import humanfriendly
+
+from sdcore.errors import UsageError
+from sdcore.options import StoreOptions
+from sdcore.store.address import find_split
+from sdcore.store.root import PathLike
+
+Steps = PathLike | Sequence[dict[str, Any]]
+
+
+def listed(value: Any) -> list[Any]:
+    """For arguments that take one value or several."""
+    if value is None:
+        return []
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+
+
+def parse_size(size: int | str | None, flag: str) -> int | None:
+    if not isinstance(size, str):
+        return size
+    try:
+        return int(humanfriendly.parse_size(size))
+    except (humanfriendly.InvalidSize, ValueError, OverflowError):
+        raise UsageError(f"{flag} {size!r} is not a size", "write it like 500GB, 64MiB or 1000000") from None
+
+
+def store_options(format: str | None, pipeline: Steps | None, **choices: Any) -> StoreOptions:
+    if format == "arrow" and choices["video"] == "frames":
+        raise UsageError("frames are stored in Lance", "leave out --format arrow")
+    steps = None
+    if pipeline is not None:
+        from sdcore.building.baking import check_bakeable
+        from sdcore.pipelines import read_steps
+
+        check_bakeable(steps := read_steps(pipeline))
+    return StoreOptions(format=format or "arrow", pipeline=steps or None, **choices)
+
+
+def choose_splits(wanted: str | Iterable[str] | None, present: Iterable[str], dataset: object) -> list[str]:
+    present = list(present)
+    chosen = []
+    for name in (name for text in listed(wanted) for name in text.split(",")):
+        if (split := find_split(name.strip(), present)) is None:
+            raise UsageError(f"{dataset} has no split {name!r}", f"its splits are {', '.join(present)}")
+        chosen.append(split)
+    return list(dict.fromkeys(chosen)) or present

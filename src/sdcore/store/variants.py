@@ -1,0 +1,52 @@
+"""How build options give a variant its name, and what a derived name says about the options."""
+
+import re
+from typing import Any
+
+from sdcore.errors import UsageError
+from sdcore.options import StoreOptions
+from sdcore.store.address import check_name, name_key
+from sdcore.store.manifest import digest_of
+
+RESERVED = ("arrow", "lance", "frames")
+_DERIVED = re.compile(
+    r"(?:(?P<format>arrow|lance)(?:-(?P<video>path|bytes))?|frames(?:-(?P<codec>jpeg|raw))?"
+    r"(?:-q(?P<quality>\d+))?)(?:-(?P<resize>\d+))?(?:-limit(?P<limit>\d+))?"
+)
+
+
+def changes(options: StoreOptions) -> list[str]:
+    """A tag for each way in which the rows differ from the dataset's own."""
+    tags = [
+        options.video == "frames" and "frames",
+        options.codec,
+        options.quality and f"q{options.quality}",
+        options.resize and str(options.resize),
+        options.limit and f"limit{options.limit}",
+        options.pipeline and f"p{digest_of(options.pipeline)[:6]}",
+    ]
+    return [tag for tag in tags if tag]
+
+
+def variant_name(options: StoreOptions, chosen: str | None = None) -> str:
+    storage = [] if options.video == "frames" else [options.format, options.video]
+    derived = "-".join(tag for tag in [*storage, *changes(options)] if tag)
+    if chosen is None or name_key(chosen) == name_key(derived):
+        return derived
+    if name_key(chosen) in RESERVED:
+        raise UsageError(
+            f"the variant name {chosen!r} is reserved, and these options give {derived!r}",
+            "choose another name",
+        )
+    return check_name(chosen, "variant")
+
+
+def options_named(variant: str) -> dict[str, Any] | None:
+    """The options that give a variant this name, or None for a name that a user chose."""
+    derived = _DERIVED.fullmatch(variant.lower().replace("_", "-"))
+    if not derived:
+        return None
+    named = {
+        flag: int(text) if text.isdecimal() else text for flag, text in derived.groupdict().items() if text
+    }
+    return named if derived["format"] else {"video": "frames", **named}
