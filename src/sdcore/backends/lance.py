@@ -52,7 +52,8 @@ class LanceHandle:
         if (pid := os.getpid()) not in self._datasets:
             for file in self._build.manifest.files_of("index"):
                 self._build.checked(file, hashed=True)
-            self._datasets[pid] = import_lance().dataset(str(self._build.folder))
+            # A build commits once. A later version is some other tool's, and no hash vouches for it.
+            self._datasets[pid] = import_lance().dataset(str(self._build.folder), version=1)
         return self._datasets[pid]
 
     @contextmanager

@@ -1,5 +1,6 @@
 """The only code that changes which build is live, for every layout: data first, manifest last."""
 
+import re
 import shutil
 from contextlib import suppress
 from pathlib import Path
@@ -9,6 +10,11 @@ from sdcore.store.build import Build
 from sdcore.store.root import MANIFEST
 from sdcore.store.splits import BUILDING, RETIRED, SplitFolder, marker
 from sdcore.writers.durable import sync, write_whole
+
+_OWN_NAMES = re.compile(
+    r"(manifest\.json|shard-[\d-]+\.arrow|(staged|skipped)-\d+\.ipc)(\.\w+\.tmp)?"
+    r"|scratch|staged|data|_versions|_transactions"
+)
 
 
 def seal_build(build: Build) -> None:
@@ -48,11 +54,34 @@ def retire(folder: Path) -> None:
     shutil.rmtree(marker(folder, BUILDING), ignore_errors=True)
 
 
+def own_entries(folder: Path) -> list[Path]:
+    """What a build puts in its folder, the manifest first. Anything else there is a user's."""
+    entries = [path for path in folder.glob("*") if _OWN_NAMES.fullmatch(path.name)]
+    return sorted(entries, key=lambda path: path.name != MANIFEST)
+
+
 def delete_build(folder: Path) -> None:
     """Delete a build that is neither live nor running: its manifest, then its data, then its markers."""
-    (folder / MANIFEST).unlink(missing_ok=True)
-    for tree in (folder, marker(folder, BUILDING)):
-        # Another process may be deleting the same build.
-        with suppress(FileNotFoundError):
-            shutil.rmtree(tree)
-    marker(folder, RETIRED).unlink(missing_ok=True)
+    if not marker(folder, BUILDING).exists() and not marker(folder, RETIRED).exists():
+        retire(folder)
+    for entry in own_entries(folder):
+        _remove(entry)
+    try:
+        folder.rmdir()
+    except FileNotFoundError:
+        pass
+    except OSError:
+        # A user's file keeps the folder, and the marker says that it is no cache.
+        retire(folder)
+        return
+    for leftover in folder.parent.glob(f"{folder.name}.*"):
+        _remove(leftover)
+
+
+def _remove(path: Path) -> None:
+    # Another process may be deleting the same build.
+    with suppress(FileNotFoundError):
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        else:
+            path.unlink()

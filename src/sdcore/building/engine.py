@@ -50,6 +50,15 @@ class SplitBuild:
     kept_parts: int = 0
     rows: int = field(default=0, init=False)
 
+    @classmethod
+    def start(cls, draft: Manifest, workspace: Workspace, feed: Feed, settings: RunSettings) -> SplitBuild:
+        skips = settings.skips_errors
+        job = PartJob(
+            feed.name, workspace.folder, draft.layout, feed.features, draft.shard_size, skips, feed.baking
+        )
+        target = Target(job, workspace.finished, feed.expected_rows(draft.split))
+        return cls(draft, workspace, target, kept_parts=len(workspace.finished))
+
 
 def open_split_build(
     stack: ExitStack, root: Root, draft: Manifest, feed: Feed, settings: RunSettings
@@ -66,19 +75,12 @@ def open_split_build(
         Workspace(SplitFolder(root.split_folder(draft.address, draft.split)), plans[0])
     )
     workspace.resume(plans, with_skips=settings.skips_errors)
-    job = PartJob(
-        feed.name,
-        workspace.folder,
-        draft.layout,
-        feed.features,
-        draft.shard_size,
-        settings.skips_errors,
-        feed.baking,
-    )
-    if kept := len(workspace.finished):
-        settings.report(Notice(f"{draft.address} {draft.split}: resuming, with {kept} finished parts kept"))
-    target = Target(job, workspace.finished, feed.expected_rows(draft.split))
-    return SplitBuild(draft, workspace, target, kept_parts=kept)
+    build = SplitBuild.start(draft, workspace, feed, settings)
+    if build.kept_parts:
+        settings.report(
+            Notice(f"{draft.address} {draft.split}: resuming, with {build.kept_parts} finished parts kept")
+        )
+    return build
 
 
 def build_splits(

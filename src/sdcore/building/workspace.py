@@ -30,9 +30,12 @@ from sdcore.writers.durable import sync, write_whole
 
 
 class Workspace:
-    """`plan` is a digest of everything that decides the parts: builds with one plan can share them."""
+    """`plan` is a digest of everything that decides the parts: builds with one plan can share them.
 
-    def __init__(self, split: SplitFolder, plan: str) -> None:
+    Without a plan, nothing is kept for a rerun.
+    """
+
+    def __init__(self, split: SplitFolder, plan: str | None) -> None:
         self.split = split
         self.plan = plan
         self.folder = split.path / BUILDS / f"{datetime.now(UTC):%Y%m%d%H%M%S%f}-{secrets.token_hex(4)}"
@@ -41,7 +44,7 @@ class Workspace:
     def __enter__(self) -> Self:
         self._heartbeat = Heartbeat(self.folder)
         try:
-            write_whole(marker(self.folder, BUILDING) / "plan", self.plan.encode())
+            write_whole(marker(self.folder, BUILDING) / "plan", (self.plan or "").encode())
             (self.folder / SCRATCH).mkdir(parents=True)
         except BaseException:
             self.__exit__()
@@ -53,12 +56,9 @@ class Workspace:
         self._heartbeat.stop()
         if marker(self.folder, BUILDING).exists() and not self._is_live(self.folder):
             shutil.rmtree(self.folder / SCRATCH, ignore_errors=True)
-            if not any(part.part.rows for part in _recorded_parts(self.folder)):
-                self.discard()
-
-    def discard(self) -> None:
-        delete_build(self.folder)
-        self.split.prune()
+            if not self.plan or not any(part.part.rows for part in _recorded_parts(self.folder)):
+                delete_build(self.folder)
+                self.split.prune()
 
     def _is_live(self, folder: Path) -> bool:
         live = self.split.salvage()

@@ -1,7 +1,6 @@
 """Compares the files of builds with their manifests, on all cores."""
 
 import os
-import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -20,43 +19,40 @@ _QUEUE = 4096
 
 @dataclass(frozen=True)
 class Fault:
-    """`part` is what has to be built again; None where committing the intact parts anew is enough."""
-
     build: Build
     path: str
     problem: str
-    part: int | None
+    # The file is as it was written, but what it holds does not decode.
+    in_content: bool = False
 
 
-def every_file(build: Build) -> Iterator[tuple[ListedFile | StoredFile, int | None]]:
-    """The files of a build with their parts, staged ones included where their list is intact."""
+def every_file(build: Build) -> Iterator[ListedFile | StoredFile]:
+    """The files of a build, staged ones included where their list is intact."""
     for file in build.manifest.files:
-        yield file, file.part
+        yield file
         if file.role == "staged":
             with suppress(CacheDamaged):
-                yield from ((staged, file.part) for staged in build.staged_files(file))
+                yield from build.staged_files(file)
 
 
 def find_faults(builds: Sequence[Build], *, hashed: bool, report: Report) -> list[Fault]:
     total, done = sum(build.manifest.num_bytes for build in builds), 0
-    files = ((build, file, part) for build in builds for file, part in every_file(build))
+    files = ((build, file) for build in builds for file in every_file(build))
     faults = []
-    stopped = threading.Event()
-
-    def check(entry: tuple[Build, ListedFile | StoredFile, int | None]) -> str | None:
-        return None if stopped.is_set() else file_problem(entry[0].folder, entry[1], hashed=hashed)
-
     # hashlib releases the GIL, so threads hash in parallel.
-    with ThreadPoolExecutor(min(32, 2 * (os.cpu_count() or 1))) as threads:
-        try:
-            while queue := list(islice(files, _QUEUE)):
-                for (build, file, part), problem in zip(queue, threads.map(check, queue), strict=True):
-                    if problem:
-                        faults.append(Fault(build, file.path, problem, part))
-                    done += file.size
-                    report(Progress("checking", done, total))
-        finally:
-            stopped.set()
+    threads = ThreadPoolExecutor(min(32, 2 * (os.cpu_count() or 1)))
+    try:
+        while queue := list(islice(files, _QUEUE)):
+            problems = threads.map(
+                lambda entry: file_problem(entry[0].folder, entry[1], hashed=hashed), queue
+            )
+            for (build, file), problem in zip(queue, problems, strict=True):
+                if problem:
+                    faults.append(Fault(build, file.path, problem))
+                done += file.size
+                report(Progress("checking", done, total))
+    finally:
+        threads.shutdown(cancel_futures=True)
     return faults
 
 

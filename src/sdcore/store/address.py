@@ -68,6 +68,9 @@ class Address:
         name, colon, config = dataset.partition(":")
         return cls(name, config if colon else None, variant if at else None)
 
+    def with_variant(self, variant: str | None) -> "Address":
+        return Address(self.name, self.config, variant)
+
     def __str__(self) -> str:
         return (
             self.name

@@ -56,7 +56,7 @@ class SplitFolder:
             for folder in self.build_folders()
             if not marker(folder, BUILDING).exists()
             and not marker(folder, RETIRED).exists()
-            and (folder / MANIFEST).exists()
+            and folder.exists()
         ]
 
     def is_published(self) -> bool:

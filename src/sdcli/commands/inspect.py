@@ -1,0 +1,83 @@
+"""`sd inspect`"""
+
+from __future__ import annotations
+
+from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import sdcore
+from sdcli import flags
+from sdcli.commands.inspect_details import show_variant
+from sdcli.output import plain, present, say, size, table
+
+if TYPE_CHECKING:
+    from sdcore.operations.inspect import Inspection
+
+_KINDS = {
+    "caches": "",
+    "superseded": "earlier builds; sd purge --stale",
+    "unfinished": "rerun to resume, or sd purge --stale",
+    "running": "being built now",
+    "downloads": "sd purge --downloads",
+    "foreign": "caches of stable-datasets",
+    "other": "not made by sd",
+    "total": "",
+}
+
+
+def inspect(
+    target: flags.Target = None,
+    preview: Annotated[
+        Path | None, flags.valued("--preview", "FILE.png", "Draw a labelled sheet of rows.")
+    ] = None,
+    cache_dir: flags.CacheDir = None,
+    download_dir: flags.DownloadDir = None,
+    processed_cache_dir: flags.ProcessedDir = None,
+    as_json: flags.Json = False,
+    quiet: flags.Quiet = False,
+) -> None:
+    """Show a root's caches and disk use, or one dataset in detail.
+
+    \b
+    sd inspect
+    sd inspect cifar10 --preview cifar10.png
+    """
+    present(sdcore.inspect(**flags.passed_on(locals())), _show, as_json)
+
+
+def _show(result: Inspection) -> None:
+    if result.address:
+        for _, splits in groupby(result.caches, lambda cache: cache.address):
+            show_variant(list(splits))
+    else:
+        _show_root(result)
+    for cache in result.caches:
+        if cache.warning:
+            say(plain(f"warning: {cache.address} {cache.split}: {cache.warning}"))
+    if result.preview:
+        say(f"Drew {result.preview}")
+
+
+def _show_root(result: Inspection) -> None:
+    say(f"{result.root}\n")
+    rows = [
+        (
+            cache.address or f"{cache.name}{f':{cache.config}' if cache.config else ''} (foreign)",
+            cache.split,
+            cache.layout,
+            f"{cache.num_rows:,}" + (f" ({cache.skipped:,} skipped)" if cache.skipped else ""),
+            size(cache.bytes),
+        )
+        for cache in result.caches
+    ]
+    if rows:
+        table(["cache", "split", "layout", "rows", "size"], rows, right=["rows", "size"])
+    else:
+        say("There are no caches here. `sd prepare demo` builds a small one.")
+    say()
+    sizes = vars(result.usage)
+    used = [
+        (kind, size(sizes[kind]), note) for kind, note in _KINDS.items() if sizes[kind] or kind == "total"
+    ]
+    table(["disk use", "size", ""], used, right=["size"])

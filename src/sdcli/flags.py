@@ -1,0 +1,58 @@
+"""The flags that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+
+def valued(name: str, metavar: str, help: str) -> Any:
+    return Option(name, metavar=metavar, help=help, show_default=False)
+
+
+CacheDir = Annotated[
+    Path | None,
+    valued("--cache-dir", "DIR", "The root. Default: $STABLE_DATASETS_CACHE_DIR, else ~/.stable_datasets."),
+]
+DownloadDir = Annotated[Path | None, valued("--download-dir", "DIR", "Use this in place of ROOT/downloads.")]
+ProcessedDir = Annotated[
+    Path | None, valued("--processed-cache-dir", "DIR", "Use this in place of ROOT/processed.")
+]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no progress or summary.")]
+Target = Annotated[
+    str | None, Argument(metavar="[ROOT|ADDRESS]", help="Default: the whole root.", show_default=False)
+]
+
+Format = Annotated[str | None, valued("--format", "arrow|lance", "The layout of the rows.")]
+Splits = Annotated[list[str] | None, valued("--split", "NAME", "Only this split. Repeatable.")]
+Sources = Annotated[
+    list[Path] | None,
+    valued("--source", "PATH", "A raw file, or a folder of them, in place of downloads. Repeatable."),
+]
+SkipChecksum = Annotated[
+    bool, Option("--skip-checksum", help="Accept raw files that differ from the pinned ones.")
+]
+Offline = Annotated[bool, Option("--offline", help="Fail rather than download.")]
+Name = Annotated[str | None, valued("--name", "NAME", "The dataset's name in the root.")]
+Video = Annotated[str | None, valued("--video", "path|bytes|frames", "How videos are stored.")]
+Codec = Annotated[str | None, valued("--codec", "webp|jpeg|raw", "How frames are stored. Default: webp.")]
+Quality = Annotated[int | None, valued("--quality", "1-100", "Of webp or jpeg frames.")]
+Variant = Annotated[str | None, valued("--variant", "NAME", "A name in place of the derived one.")]
+Resize = Annotated[int | None, valued("--resize", "N", "Shrink the shorter side of images or frames to N.")]
+Limit = Annotated[int | None, valued("--limit", "N", "Only the first N examples of each split.")]
+Pipeline = Annotated[Path | None, valued("--pipeline", "FILE", "Bake in the steps of a TOML or JSON file.")]
+ShardSize = Annotated[str | None, valued("--shard-size", "SIZE", "The size of a data file. Default: 256MiB.")]
+Workers = Annotated[int | None, valued("--workers", "N", "Processes to build with. Default: all cores.")]
+OnError = Annotated[
+    str, valued("--on-error", "fail|skip", "Fail on a bad input (the default), or record and skip it.")
+]
+Force = Annotated[
+    bool, Option("--force", help="Build even if up to date, or if the name has another source.")
+]
+Ray = Annotated[str | None, valued("--ray", "ADDRESS", "Build on this Ray cluster; `local` starts one here.")]
+
+
+def passed_on(arguments: dict[str, Any], *but: str) -> dict[str, Any]:
+    """A command's flags as keyword arguments of its `sdcore` function, which has the same names."""
+    return {name: value for name, value in arguments.items() if name not in ("as_json", "quiet", *but)}
