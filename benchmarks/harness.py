@@ -34,6 +34,24 @@ class Row:
             return None
         return self.target / max(self.value, 1e-9) if self.lower_is_better else self.value / self.target
 
+    @property
+    def verdict(self) -> str:
+        return "" if self.margin is None else "met" if self.margin >= 1 else "MISSED"
+
+    @property
+    def figure(self) -> str:
+        return self._in_unit(self.value)
+
+    @property
+    def goal(self) -> str:
+        if self.target is None:
+            return ""
+        return f"at {'most' if self.lower_is_better else 'least'} {self._in_unit(self.target)}"
+
+    def _in_unit(self, value: float) -> str:
+        number = f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+        return number + (self.unit if self.unit in ("x", "%") else f" {self.unit}")
+
 
 def median_seconds(*contenders: Callable[[], object], rounds: int = 5) -> list[float]:
     """The median time of each contender. They take turns, so that a drift in machine speed hits all alike."""

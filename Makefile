@@ -1,0 +1,47 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+DEMO := STABLE_DATASETS_CACHE_DIR=.demo $(BIN)
+
+.PHONY: demo test lint soak bench clean
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+# The demo needs only the product; tests also need torch and the development tools.
+$(READY)-demo: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet -e .
+	touch $@
+
+$(READY): pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet -e ".[dev]"
+	touch $@ $@-demo
+
+demo: $(READY)-demo
+	$(DEMO)/sd prepare demo demo-video
+	$(DEMO)/sd inspect demo --preview .demo/demo.png
+	$(DEMO)/sd convert demo --to lance
+	$(DEMO)/sd convert demo-video --to frames
+	$(DEMO)/sd inspect demo-video@frames --preview .demo/demo-video.png
+	$(DEMO)/sd verify --deep
+	$(DEMO)/sd inspect
+	$(DEMO)/python examples/demo.py
+
+test: $(READY)
+	$(BIN)/python -m pytest -q -n auto --maxprocesses 8 --dist worksteal
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+soak: $(READY)
+	SD_SOAK=1 $(BIN)/python -m pytest -q tests/faults tests/properties
+
+# make bench TOPICS="images video" runs some; RECORD=1 also rewrites docs/performance.md.
+bench: $(READY)
+	$(BIN)/python -m benchmarks $(TOPICS) $(if $(RECORD),--record)
+
+clean:
+	rm -rf .venv .demo .bench .tools build dist
