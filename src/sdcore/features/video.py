@@ -99,7 +99,8 @@ class Video(Feature):
         if storage == "frames":
             codec = options.codec or self.codec
             quality = options.quality or (self.quality if codec == self.codec else None)
-            return Video(storage, codec, quality, options.resize or self.resize)
+            resize = options.resize or self.resize
+            return dataclasses.replace(self, storage=storage, codec=codec, quality=quality, resize=resize)
         if self.storage == "frames":
             raise UsageError(
                 f"frames cannot become video ({storage}): they keep neither the original file nor its sound",

@@ -10,6 +10,8 @@ from sdcore.errors import BadInput
 _EBML_SEGMENT, _EBML_CLUSTER = 0x18538067, 0x1F43B675
 # What a muxer leaves as the size of a RIFF file when it cannot seek back.
 _RIFF_UNKNOWN = (0, 0xFFFFFFFF)
+_ASF_FILE_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
+_OGG_LAST_PAGE = 4
 _TRANSPORT_PACKETS = (188, 192, 204)
 
 
@@ -23,6 +25,11 @@ def check_structure(file: BinaryIO, size: int, demuxer: str) -> bool:
         declared = int.from_bytes(_read(file, 4, 4), "little")
         if declared not in _RIFF_UNKNOWN:
             _need(declared, size)
+    elif demuxer == "ogg":
+        _check_ogg(file, size)
+    elif demuxer == "asf":
+        _, found, properties = _read(file, 0, 1 << 16).partition(_ASF_FILE_PROPERTIES)
+        _need(int.from_bytes(properties[24:32], "little") if found else 0, size)
     elif demuxer == "mpegts" and all(size % packet for packet in _TRANSPORT_PACKETS):
         raise BadInput("the video is cut short: it ends within a packet")
     elif demuxer == "gif" and not _read(file, max(0, size - 64), 64).rstrip(b"\0\r\n").endswith(b";"):
@@ -41,20 +48,37 @@ def _need(end: int, size: int) -> None:
 
 
 def _check_boxes(file: BinaryIO, size: int) -> bool:
-    position, fragmented = 0, False
+    position, fragmented, name = 0, False, b""
     while position + 8 <= size:
         head = _read(file, position, 16)
         length, name = int.from_bytes(head[:4]), head[4:8]
         if length == 1:
             length = int.from_bytes(head[8:])
         if length < 8:
+            # A last box may leave its length open. Zeros among fragments hide the ones that follow.
+            if fragmented and name != b"mdat":
+                raise BadInput(f"the video is corrupt at byte {position:,}")
             return False
         # Phones append data of their own after the last box, so only the boxes of the video must be whole.
         if name in (b"moov", b"moof", b"mdat"):
             _need(position + length, size)
         fragmented |= name == b"moof"
         position += length
+    if fragmented and (position < size or name == b"moof"):
+        _need(position + 8, size)
     return not fragmented
+
+
+def _check_ogg(file: BinaryIO, size: int) -> None:
+    position, flags = 0, 0
+    while position < size:
+        head = _read(file, position, 27 + 255)
+        _need(position + 27, size)
+        if not head.startswith(b"OggS"):
+            raise BadInput(f"the video is corrupt at byte {position:,}")
+        flags, segments = head[5], head[26]
+        position += 27 + segments + sum(head[27 : 27 + segments])
+    _need(position + (not flags & _OGG_LAST_PAGE), size)
 
 
 def _check_matroska(file: BinaryIO, size: int) -> bool:

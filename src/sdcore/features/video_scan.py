@@ -12,7 +12,7 @@ import numpy as np
 
 from sdcore.errors import BadInput
 from sdcore.features.video_containers import check_structure
-from sdcore.features.video_stream import CONTAINERS, Content, Display, open_video
+from sdcore.features.video_stream import CONTAINERS, Content, Display, has_common_colours, open_video
 
 if TYPE_CHECKING:
     from av import Packet, VideoFrame, VideoStream
@@ -72,12 +72,12 @@ class _Run:
         self.pts = array("q")
         self.key_pts = array("q")
         self.packets = 0
+        self.indexed = len(stream.index_entries) if demuxer in ("mov", "avi") else 0
         self.regular = True
         # Where the last packet of any stream ends, in seconds: a duration covers the sound too.
         self.end = 0.0
 
     def decode(self) -> None:
-        indexed = len(self.stream.index_entries) if self.demuxer in ("mov", "avi") else 0
         if self.stream.codec_context.name == "hevc":
             # Other decoders mark a frame that they patched up; this one hides it unless told to stop.
             self.stream.codec_context.options = {"err_detect": "explode"}
@@ -93,8 +93,9 @@ class _Run:
         if not self.pts:
             raise BadInput("no frame of the video decodes")
         # The demuxer's last packet is an empty one that marks the end.
-        if self.packets - 1 < indexed:
-            raise BadInput(f"the video lists {indexed} frames, but holds {self.packets - 1}")
+        self.packets -= 1
+        if self.packets < self.indexed:
+            raise BadInput(f"the video lists {self.indexed} frames, but holds {self.packets}")
 
     def _take_packet(self, packet: Packet) -> None:
         if packet.is_corrupt:
@@ -109,22 +110,25 @@ class _Run:
         if frame.is_corrupt:
             raise BadInput(f"frame {len(self.pts)} of the video is corrupt")
         self.display = self.display or Display(frame)
-        # Other pictures become RGB by a path that rounds differently from one FFmpeg release to the next.
-        common = frame.format.name in ("yuv420p", "yuvj420p") and frame.height % 2 == 0
-        self.regular &= common and self.display.has_size(frame)
+        self.regular &= has_common_colours(frame) and self.display.has_size(frame)
         self.pts.append(_NO_PTS if frame.pts is None else frame.pts)
         if self.on_frame:
             self.on_frame(frame, self.display)
 
     def check_duration(self) -> None:
+        # Some containers count a late start into the duration and some do not, so the end is held against
+        # the duration alone. The last frame may be shown for longer than any before it.
         declared = (self.container.duration or 0) / 1e6
+        times = np.sort([pts for pts in self.pts if pts != _NO_PTS]) * self.time_base
+        slack = max(0.25, 2 * float(np.diff(times).max(initial=0)))
         if self.demuxer == "avi":
             # FFmpeg shortens the duration of a cut AVI file to fit, but leaves its frame count.
             declared = self.stream.frames % _AVI_UNKNOWN_LENGTH * self.time_base
-        # Some containers count a late start into the duration and some do not, so the end is held against
-        # the duration alone. The last frame may be shown for longer than any before it.
-        longest_gap = float(np.diff(np.sort(self.pts)).max(initial=0)) * self.time_base
-        if self.end and declared - self.end > max(0.25, 2 * longest_gap):
+            if self.indexed < self.packets < self.stream.frames % _AVI_UNKNOWN_LENGTH:
+                raise BadInput(
+                    f"the video lacks its index and holds {self.packets} of {self.stream.frames} frames"
+                )
+        if self.end and declared - self.end > slack:
             raise BadInput(f"the video is cut short: it ends at {self.end:.2f} s of {declared:.2f} s")
 
     def fields(self) -> dict[str, Any]:
@@ -147,5 +151,5 @@ class _Run:
             **timing_fields(pts, time_base, fps),
             "stream_index": self.stream.index,
             "keyframes": keyframes.astype("<i4").tobytes(),
-            "plain": bool(plain and self.packets - 1 == len(pts) and keyframes[:1].tolist() == [0]),
+            "plain": bool(plain and self.packets == len(pts) and keyframes[:1].tolist() == [0]),
         }

@@ -39,6 +39,7 @@ CONTAINERS = {
 }
 # FFmpeg's AVColorSpace values that mean BT.601: unspecified, BT.470BG and SMPTE 170M.
 _BT601 = (2, 5, 6)
+_BT709 = 1
 _FULL_RANGE = 2
 
 
@@ -63,6 +64,20 @@ def open_video(content: Content) -> Iterator[tuple[InputContainer, VideoStream]]
             raise BadInput("the video uses a codec that FFmpeg cannot decode")
         stream.codec_context.thread_count = 1
         yield container, stream
+
+
+def has_common_colours(frame: VideoFrame) -> bool:
+    """Whether torchcodec turns this frame into the same RGB as PyAV does.
+
+    It overlooks a full range that the pixel format's name does not show. Odd heights and rarer formats take
+    a path through FFmpeg whose rounding changes between releases.
+    """
+    expected_format = "yuvj420p" if frame.color_range == _FULL_RANGE else "yuv420p"
+    return (
+        frame.format.name == expected_format
+        and frame.colorspace in (*_BT601, _BT709)
+        and frame.height % 2 == 0
+    )
 
 
 class Display:

@@ -34,8 +34,8 @@ def read_frames(ref: VideoRef, indices: np.ndarray) -> np.ndarray | None:
     """T x H x W x 3 for rising `indices`, or None where torchcodec would not give these very frames.
 
     It shifts the frames of a file that starts before time zero, takes a mirror for a rotation, misplaces
-    frames in containers without an index, and rounds rare pixel formats as the system's FFmpeg does. So it
-    is given only the videos marked as plain.
+    frames in containers without an index, and gets some colours wrong. So it is given only the
+    videos marked as plain.
     """
     if not ref.cell["plain"]:
         return None

@@ -1,0 +1,94 @@
+"""Generated clips that cost a codec about what hand-held footage does.
+
+The scene is a "dead leaves" picture, overlapping shapes of all sizes, which has the edges and the spectrum
+of a photograph. A shaking camera films it, an object moves across it, and the sensor adds noise. Its detail
+is set so that a 427x240 frame takes about 6,500 bytes as WebP at quality 65, and the VP9 clips have the
+mean size of a Something-Something V2 clip, 88 kB.
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import av
+import cv2
+import numpy as np
+
+from benchmarks.harness import KEPT
+
+# Extension, encoder, frames a second, seconds, and what differs from the encoder's defaults.
+KINDS = {
+    "vp9": ("webm", "libvpx-vp9", 12, 4, {"b": "176k", "cpu-used": "4"}),
+    "h264": ("mp4", "libx264", 30, 10, {}),
+}
+WIDTH, HEIGHT = 427, 240
+
+
+def clips(kind: str, count: int) -> list[Path]:
+    extension = KINDS[kind][0]
+    paths = [KEPT / f"video-{kind}" / f"{number:02}.{extension}" for number in range(count)]
+    for seed, path in enumerate(paths):
+        if not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            draft = path.with_name(f".{path.name}")
+            _write(draft, kind, seed)
+            draft.rename(path)
+    return paths
+
+
+def _write(path: Path, kind: str, seed: int) -> None:
+    _, encoder, fps, seconds, options = KINDS[kind]
+    # H.264 in 4:2:0 cannot have an odd width.
+    width = WIDTH - (kind == "h264")
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream(encoder, fps, options)
+        stream.width, stream.height, stream.pix_fmt = width, HEIGHT, "yuv420p"
+        for picture in _footage(np.random.default_rng(seed), width, fps, seconds):
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(picture)))
+        container.mux(stream.encode())
+
+
+def _dead_leaves(rng: np.random.Generator, height: int, width: int, leaves: int) -> np.ndarray:
+    canvas = np.full((height, width, 3), 128, np.uint8)
+    tint = rng.normal(0, 15, 3)
+    for radius in np.minimum(6 / np.sqrt(rng.uniform(0, 1, leaves)), 150):
+        colour = (rng.normal(128, 42) + tint + rng.normal(0, 12, 3)).clip(0, 255).tolist()
+        centre, axes = rng.integers((width, height)).tolist(), (radius * rng.uniform(0.5, 2, 2)).astype(int)
+        cv2.ellipse(canvas, centre, axes.tolist(), rng.uniform(0, 180), 0, 360, colour, -1, cv2.LINE_AA)
+    picture = cv2.GaussianBlur(canvas, (0, 0), 0.8).astype(np.float32)
+    for scale, strength in [(3, 2.5), (12, 4), (60, 10)]:
+        grain = rng.normal(0, strength, (height // scale, width // scale)).astype(np.float32)
+        picture += cv2.resize(grain, (width, height), interpolation=cv2.INTER_CUBIC)[..., None]
+    return picture
+
+
+def _footage(rng: np.random.Generator, width: int, fps: int, seconds: int) -> Iterator[np.ndarray]:
+    scene, thing = _dead_leaves(rng, 400, 640, 950), _dead_leaves(rng, 400, 640, 800)
+    outline = cv2.ellipse(np.zeros((400, 640), np.float32), (320, 200), (85, 55), 20, 0, 360, 1, -1)
+    outline = cv2.GaussianBlur(outline, (0, 0), 1.5)
+    speeds, phases = rng.uniform(0.5, 1.5, (2, 4, 3)) * (0.6, 2.5, 9), rng.uniform(0, 7, (2, 4, 3))
+
+    def filmed(layer: np.ndarray, sway: np.ndarray, reach: float) -> np.ndarray:
+        matrix = cv2.getRotationMatrix2D((320, 200), sway[0] * reach / 12, 1 + sway[1] * reach / 600)
+        matrix[:, 2] += sway[2:] * (reach, reach / 2) - (106, 80)
+        return cv2.warpAffine(layer, matrix, (width, HEIGHT), flags=cv2.INTER_CUBIC)
+
+    for time in np.arange(fps * seconds) / fps:
+        camera, hand = np.sin(speeds * time + phases) @ (1, 0.25, 0.04)
+        cover = filmed(outline, hand, 110)[..., None]
+        picture = filmed(scene, camera, 25) * (1 - cover) + filmed(thing, hand, 110) * cover
+        yield (picture + rng.normal(0, 1.5, (HEIGHT, width, 1))).clip(0, 255).astype(np.uint8)
+
+
+def repeat(source: Path, times: int, path: Path) -> None:
+    """Write a clip that plays `source` several times over, without encoding it again."""
+    with av.open(str(path), "w") as output:
+        stream = None
+        for turn in range(times):
+            with av.open(str(source)) as container:
+                video = container.streams.video[0]
+                stream = stream or output.add_stream_from_template(video)
+                for packet in filter(lambda packet: packet.size, container.demux(video)):
+                    packet.pts += turn * video.duration
+                    packet.dts += turn * video.duration
+                    packet.stream = stream
+                    output.mux(packet)
