@@ -81,18 +81,15 @@ class CelebA(BaseDatasetBuilder):
     )
     SPLITS = {"train": Split(162_770), "validation": Split(19_867), "test": Split(19_962)}
 
-    def _has(self, asset: str) -> bool:
-        return asset in self.files and self.files[asset].is_file()
-
     def _index(self, asset: str) -> IndexFile:
         return index_file(self.files[asset], self.SOURCE.assets[asset].name)
 
     def _info(self) -> DatasetInfo:
         names = class_names(__file__, "celeb_a_attributes.txt")
         features = Features(image=Image(mode="RGB"), attributes=Array((len(names),), "bool"))
-        if self._has("identity"):
+        if "identity" in self.files:
             features["identity"] = Value("int64")
-        if self._has("landmarks"):
+        if "landmarks" in self.files:
             features["landmarks"] = Array((10,), "int32")
         description = (
             f"The attributes are: {', '.join(names)}. The landmarks are x and y of the left eye, the right "
@@ -102,9 +99,9 @@ class CelebA(BaseDatasetBuilder):
 
     def _generate_routed(self, splits: Sequence[str]) -> Routed:
         tables = {"attributes": self._index("attributes").keyed(str, *[_FLAGS.__getitem__] * 40, skip=2)}
-        if self._has("identity"):
+        if "identity" in self.files:
             tables["identity"] = self._index("identity").keyed(str, int)
-        if self._has("landmarks"):
+        if "landmarks" in self.files:
             tables["landmarks"] = self._index("landmarks").keyed(str, *[int] * 10, skip=2)
         listed = {
             name: Listed(split, {column: table[name] for column, table in tables.items()})

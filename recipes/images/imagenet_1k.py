@@ -17,7 +17,7 @@ from sdcore.sources.class_folders import content
 from sdcore.sources.index_files import index_files, mat_variable
 from sdcore.sources.listed_files import Listed, listed_examples
 from sdcore.sources.named_files import named_files
-from sdcore.sources.nested_archives import inner_files, inner_places
+from sdcore.sources.nested_archives import in_groups, inner_files, inner_places
 from sdrecipes.images._photos import photo_info
 
 _TEST_IMAGES = DownloadInfo(
@@ -87,23 +87,27 @@ class ImageNet1K(BaseDatasetBuilder):
     def _info(self) -> DatasetInfo:
         return photo_info(self._wnids(), unlabelled=True)
 
-    def _parts(self, data_path: Path, split: str) -> list[tuple[str, str | None]] | None:
+    def _parts(self, data_path: Path, split: str) -> list[dict[str, str | None]] | None:
+        """A part maps classes to their places. Each class of the published archive is a part of its own."""
         if split != "train":
             return None
         places = inner_places(data_path, r"n\d{8}")
         if not places:
             raise missing(data_path, "class such as n01440764.tar or n01440764/")
+        wnid_at = {places[wnid]: wnid for wnid in self._wnids() if wnid in places}
         # Absent classes go first, so that a build which they will fail does not run for an hour before.
-        wnids = sorted(self._wnids(), key=places.__contains__)
-        return [(wnid, places.get(wnid)) for wnid in wnids]
+        absent = dict.fromkeys(wnid for wnid in self._wnids() if wnid not in places)
+        parts = [absent] if absent else []
+        return parts + [{wnid_at[place]: place for place in group} for group in in_groups(data_path, wnid_at)]
 
-    def _generate_part(self, data_path: Path, split: str, part: tuple[str, str | None]) -> Examples:
-        wnid, place = part
-        if place is None:
-            yield wnid, BadInput(f"{data_path} holds neither {wnid}.tar nor a folder of that class")
-            return
-        for _, member in named_files(inner_files(data_path, place), r".*\.jpe?g"):
-            yield member.filename, {"image": content(member), "label": wnid}
+    def _generate_part(self, data_path: Path, split: str, part: dict[str, str | None]) -> Examples:
+        for wnid, place in part.items():
+            found = False
+            for _, member in named_files(inner_files(data_path, place) if place else (), r".*\.jpe?g"):
+                found = True
+                yield member.filename, {"image": content(member), "label": wnid}
+            if not found:
+                yield wnid, BadInput(f"{data_path} has no pictures in {wnid}.tar or in a folder {wnid}")
 
     def _generate_examples(self, data_path: Path, split: str) -> Examples:
         if split == "test":

@@ -9,27 +9,10 @@ from sdcore.features import Value
 from sdcore.recipes.base import BaseDatasetBuilder, Examples, Split, class_names
 from sdcore.schema import DatasetInfo, DatasetSource, DownloadInfo
 from sdcore.sources.class_folders import content, pictures_under
+from sdrecipes.images._corruptions import BENCHMARK, EXTRA
 from sdrecipes.images._photos import photo_info
 
-_BENCHMARK = (
-    "gaussian_noise",
-    "shot_noise",
-    "impulse_noise",
-    "defocus_blur",
-    "glass_blur",
-    "motion_blur",
-    "zoom_blur",
-    "snow",
-    "frost",
-    "fog",
-    "brightness",
-    "contrast",
-    "elastic_transform",
-    "pixelate",
-    "jpeg_compression",
-)
-_EXTRA = ("gaussian_blur", "saturate", "spatter", "speckle_noise")
-_GROUPS = {"benchmark": _BENCHMARK, "extra": _EXTRA}
+_GROUPS = {"benchmark": BENCHMARK, "extra": EXTRA}
 _ROWS_PER_CORRUPTION = 50_000
 _REUPLOAD = DownloadInfo(
     url="https://zenodo.org/record/8206060/files/Tiny-ImageNet-C.tar",
@@ -54,7 +37,7 @@ class TinyImageNetC(BaseDatasetBuilder):
         "Corruptions and Perturbations. ICLR, 2019.",
         license="CC-BY-4.0",
     )
-    CONFIGS = (*_GROUPS, *_BENCHMARK, *_EXTRA)
+    CONFIGS = (*_GROUPS, *BENCHMARK, *EXTRA)
     DEFAULT_CONFIG = "benchmark"
 
     @property
@@ -62,7 +45,7 @@ class TinyImageNetC(BaseDatasetBuilder):
         return _GROUPS.get(str(self.config), [str(self.config)])
 
     def _source(self) -> DatasetSource:
-        archive = _EXTRA_ARCHIVE if self._corruptions[0] in _EXTRA else _MAIN_ARCHIVE
+        archive = _EXTRA_ARCHIVE if self._corruptions[0] in EXTRA else _MAIN_ARCHIVE
         return replace(self.SOURCE, assets={"test": archive})
 
     def _splits(self) -> Mapping[str, Split]:

@@ -5,6 +5,7 @@ The tables also name thousands of videos that YouTube had lost, and lack some cl
 """
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import NamedTuple
@@ -14,7 +15,7 @@ from sdcore.recipes.base import BaseDatasetBuilder, Examples, Split, class_names
 from sdcore.schema import DatasetInfo, DatasetSource, DownloadInfo, Features
 from sdcore.sources.archives import members, missing
 from sdcore.sources.class_folders import path_parts
-from sdcore.sources.index_files import index_file
+from sdcore.sources.index_files import IndexFile, index_file
 from sdcore.sources.listed_files import video_content
 from sdcore.sources.named_files import named_files
 
@@ -74,54 +75,64 @@ class Kinetics400(BaseDatasetBuilder):
             "Table rows whose video is not in this copy make no example; a clip with no row is unlabelled."
         ]
 
-    def _listed_assets(self, split: str) -> Mapping[str, DownloadInfo]:
-        if self.files[split].is_dir():
-            return {}
-        urls = index_file(self.files[split], self.SOURCE.assets[split].name).lines()
-        # Each split has a part_0.tar.gz of its own, so the names must not match files of another.
+    def _source(self) -> DatasetSource:
+        if not self.local_sources:
+            return self.SOURCE
+        # A local copy is a folder. The lists of URLs, where it has them, tell whether it is complete.
+        lists = {split: replace(self.SOURCE.assets[split], optional=True) for split in self.SPLITS}
+        return replace(self.SOURCE, assets={**self.SOURCE.assets, **lists, "copy": DownloadInfo()})
+
+    def _splits(self) -> Mapping[str, Split]:
+        copy = ["copy"] if self.local_sources else []
         return {
-            f"{split}/{name}": DownloadInfo(url, filename=f"{split}-{name}")
-            for url in urls
-            for name in [url.rpartition("/")[2]]
+            name: Split(split.rows, [*copy, *(split.assets or ())]) for name, split in self.SPLITS.items()
+        }
+
+    def _index(self, asset: str) -> IndexFile:
+        return index_file(self.files[asset], self.SOURCE.assets[asset].name)
+
+    def _archive_urls(self, split: str) -> dict[str, str]:
+        urls = self._index(split).lines() if split in self.files else []
+        return {url.rpartition("/")[2]: url for url in urls}
+
+    def _listed_assets(self, split: str) -> Mapping[str, DownloadInfo]:
+        urls = {} if self.local_sources else self._archive_urls(split)
+        # Each split has a part_0.tar.gz of its own.
+        return {
+            f"{split}/{name}": DownloadInfo(url, filename=f"{split}-{name}") for name, url in urls.items()
         }
 
     def _parts(self, data_path: Path, split: str) -> Iterator[_Part]:
         replacements = self._replacements() if split == "train" else []
-        replaced = tuple(
-            sorted(m.filename for path in replacements for _, m in named_files(members(path), _CLIP))
-        )
-        for paths in self._clip_sources(data_path, split):
+        replaced = tuple(m.filename for path in replacements for _, m in named_files(members(path), _CLIP))
+        downloads = [[self.files[key]] for key in self._listed_assets(split)]
+        for paths in downloads or self._local_clips(data_path, split):
             yield _Part(tuple(map(str, paths)), replaced)
         if replacements:
             yield _Part(tuple(map(str, replacements)))
 
     def _replacements(self) -> list[Path]:
         path = self.files["replacements"]
-        if path.is_file():
-            return [path]
-        return _found_under(path, "replacement*", ".mp4")
+        return [path] if path.is_file() else _found_under(path, "replacement*", ".mp4")
 
-    def _clip_sources(self, data_path: Path, split: str) -> list[list[Path]]:
-        """The downloaded archives; or in a local copy, what the split's folder holds, packed or not."""
-        listed = {key.partition("/")[2]: self.files[key] for key in self._listed_assets(split)}
-        if listed and all(path.is_file() for path in listed.values()):
-            return [[path] for path in listed.values()]
-        copy = next((path for path in listed.values() if path.is_dir()), data_path)
-        if archives := {path.name: path for path in _found_under(copy, _SHORT_NAMES[split], ".gz")}:
+    def _local_clips(self, copy: Path, split: str) -> list[list[Path]]:
+        """What the split's folder holds: its archives, or else its clips."""
+        folder, listed = _SHORT_NAMES[split], self._archive_urls(split)
+        if archives := {path.name: path for path in _found_under(copy, folder, ".gz")}:
             if absent := [name for name in listed if name not in archives]:
-                raise missing(copy, f"{_SHORT_NAMES[split]}/{absent[0]}")
+                raise missing(copy, f"{folder}/{absent[0]}")
             # Shorter names first puts part_9 before part_10.
             return [[archives[name]] for name in listed or sorted(archives, key=len)]
-        clips = _found_under(copy, _SHORT_NAMES[split], ".mp4")
-        if not clips:
-            raise missing(copy, f"folder {_SHORT_NAMES[split]} of archives or clips")
+        if not (clips := _found_under(copy, folder, ".mp4")):
+            raise missing(copy, f"folder {folder} of archives or clips")
         starts = range(0, len(clips), _LOOSE_CLIPS_IN_A_PART)
         return [clips[start : start + _LOOSE_CLIPS_IN_A_PART] for start in starts]
 
     def _generate_part(self, data_path: Path, split: str, part: _Part) -> Examples:
-        table = index_file(self.files[f"{split}_labels"], f"{_SHORT_NAMES[split]}.csv")
-        rows = table.records(label=str, youtube_id=str, time_start=int, time_end=int)
+        rows = self._index(f"{split}_labels").records(label=str, youtube_id=str, time_start=int, time_end=int)
         label_of = {(video, start, end): label for label, video, start, end in rows}
+        if not label_of:
+            raise missing(self.files[f"{split}_labels"], "rows")
         replaced = set(part.replaced)
         files = (member for path in part.paths for member in members(path))
         for (video, start, end), member in named_files(files, _CLIP):

@@ -18,7 +18,8 @@ from sdcore.store.address import name_key
 from support.catalogue import case_modules
 from support.environment import shared
 
-RECIPES = [recipe for recipe in catalogue() if recipe.__module__.startswith("sdrecipes.")]
+# The demos are generated, so nothing is published about them.
+RECIPES = [r for r in catalogue() if r.__module__.startswith("sdrecipes.") and not r.NAME.startswith("demo")]
 each_recipe = pytest.mark.parametrize("recipe", RECIPES, ids=lambda recipe: recipe.NAME)
 
 
@@ -134,5 +135,7 @@ def test_class_names(recipe):
             # The names come from the raw files, so the contract test checks them.
             continue
         names = known.classes(instance.config)
+        if instance.config == "v0.01":
+            names = [name for name in names if name not in known.facts["words_added_in_v2"]]
         if isinstance(label, ClassLabel) and names:
             assert list(label.names) == names, instance.config

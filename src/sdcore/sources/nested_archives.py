@@ -2,12 +2,14 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from pathlib import Path
 
 from sdcore.errors import SourceError
 from sdcore.sources.archives import Archive, Member, has_random_access, members
+
+_GROUP_BYTES = 32 << 20
 
 
 def flattened(path: Path, inner_suffix: str) -> Iterator[Member]:
@@ -44,11 +46,27 @@ def inner_places(path: Path, pattern: str) -> dict[str, str]:
     return places
 
 
+def in_groups(path: Path, places: Iterable[str]) -> Iterator[list[str]]:
+    """Neighbouring small tars together, since each part of a build costs files of its own."""
+    group: list[str] = []
+    size = 0
+    for place in places:
+        group.append(place)
+        size += _inner_tar(path, place).size if place.endswith(".tar") else _GROUP_BYTES
+        if size >= _GROUP_BYTES:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group
+
+
 def inner_files(path: Path, place: str) -> Iterator[Member]:
     """The files of one class, streamed from its place."""
-    if path.is_dir():
-        return members(path / place)
-    return _outer(path, path.stat().st_mtime_ns).member(place).members()
+    return members(path / place) if path.is_dir() else _inner_tar(path, place).members()
+
+
+def _inner_tar(path: Path, place: str) -> Member:
+    return _outer(path, path.stat().st_mtime_ns).member(place)
 
 
 @lru_cache(maxsize=1)

@@ -74,9 +74,9 @@ def cmc(folder):
 
 
 def first_100_unpacked(folder):
-    """Half of the classes are still tars, and the validation pictures were sorted into class folders."""
+    """Most classes are still tars, and the validation pictures were sorted into class folders."""
     for number, wnid in enumerate(WNIDS[:101]):
-        if number % 2:
+        if number % 20 == 19:
             (folder / "train" / wnid).mkdir(parents=True)
             for name, image in class_files(wnid).items():
                 (folder / "train" / wnid / name).write_bytes(image)

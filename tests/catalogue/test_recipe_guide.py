@@ -1,0 +1,36 @@
+"""The recipes printed in docs/recipes.md build."""
+
+import re
+
+import numpy as np
+
+import sdcore
+from support.catalogue import jpeg, pixels, write_archive
+from support.environment import PROJECT
+
+
+def build(name, folder):
+    blocks = re.findall(r"```python\n(.*?)```", (PROJECT / "docs/recipes.md").read_text(), re.DOTALL)
+    (code,) = [block for block in blocks if f"class {name}(" in block]
+    (folder / "recipe.py").write_text(code)
+    sdcore.prepare(folder / "recipe.py", source=folder, offline=True, workers=1)
+    return sdcore.load(name)
+
+
+def test_pets(tmp_path):
+    write_archive(tmp_path / "train.zip", {"dog/a.jpg": jpeg(0), "cat/b.jpg": jpeg(1)})
+    write_archive(tmp_path / "test.zip", {"dog/c.jpg": jpeg(2)})
+    labels = {name: [row["label"] for row in split] for name, split in build("Pets", tmp_path).items()}
+    assert labels == {"train": [1, 0], "test": [1]}
+
+
+def test_tiles(tmp_path):
+    tiles = pixels(0, 3, 32, 32, 3)
+    np.save(tmp_path / "tiles.npy", tiles)
+    np.testing.assert_array_equal(next(iter(build("Tiles", tmp_path)["train"].batches(3)))["image"], tiles)
+
+
+def test_notes(tmp_path):
+    write_archive(tmp_path / "notes.tar.gz", {"test/a.txt": "one", "train/b.txt": "two"})
+    rows = {name: list(split) for name, split in build("Notes", tmp_path).items()}
+    assert rows == {"train": [{"text": "two"}], "test": [{"text": "one"}]}
