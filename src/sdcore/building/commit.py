@@ -1,29 +1,40 @@
 """The only code that changes which build is live, for every layout: data first, manifest last."""
 
+import os
 import re
 import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from sdcore.errors import SdError
-from sdcore.store.build import Build
+from sdcore.building.heartbeat import is_running
+from sdcore.errors import CacheDamaged, SdError
+from sdcore.store.build import Build, file_problem
+from sdcore.store.manifest import parse_manifest
 from sdcore.store.root import MANIFEST
 from sdcore.store.splits import BUILDING, RETIRED, SplitFolder, marker
 from sdcore.writers.durable import sync, write_whole
 
 _OWN_NAMES = re.compile(
-    r"(manifest\.json|shard-[\d-]+\.arrow|(staged|skipped)-\d+\.ipc)(\.\w+\.tmp)?"
+    r"(manifest\.json|shard-[\d-]+\.arrow|(clips|staged-\d+|skipped-\d+)\.ipc)(\.\w+\.tmp)?"
     r"|scratch|staged|data|_versions|_transactions"
 )
 
 
 def seal_build(build: Build) -> None:
     """Give a build whose files are synced its own copy of the manifest, and sync the folders down to it."""
-    build.check_sizes()
-    write_whole(build.folder / MANIFEST, build.manifest.to_bytes())
-    inner = [folder for top in build.folder.iterdir() if top.is_dir() for folder in [top, *top.glob("*/")]]
-    for folder in [*inner, *build.folder.parents[:6]]:
-        if folder.is_dir():
+    for file in build.every_file():
+        if problem := file_problem(build.folder, file, hashed=False):
+            raise build.damage(file.path, problem)
+    text = build.manifest.to_bytes()
+    # What no job could open must not replace a build that is in use.
+    parse_manifest(text, "the new manifest")
+    write_whole(build.folder / MANIFEST, text)
+    for top in filter(Path.is_dir, build.folder.iterdir()):
+        for folder in (top, *filter(Path.is_dir, top.iterdir())):
+            sync(folder)
+    # As far up as a first build makes folders: to the root, which a user may only be allowed to pass through.
+    for folder in build.folder.parents[:8]:
+        with suppress(PermissionError):
             sync(folder)
 
 
@@ -31,12 +42,24 @@ def publish(build: Build) -> None:
     """Make a sealed build the live one, by one atomic replace."""
     split = SplitFolder(build.folder.parents[1])
     superseded = set(split.unmarked_builds())
-    with suppress(SdError):
+    with suppress(CacheDamaged):
         superseded.add(split.live().folder)
+    # A build that was silent for long can be taken for dead and deleted, and its manifest goes first.
+    if not (build.folder / MANIFEST).exists():
+        raise SdError(f"{build.folder} was deleted before it could be published", "run the command again")
     write_whole(split.manifest_path, build.manifest.to_bytes())
     shutil.rmtree(marker(build.folder, BUILDING), ignore_errors=True)
     for folder in superseded - {build.folder}:
         retire(folder)
+
+
+def settle(live: Build) -> None:
+    """Take the marker off a live build whose process died just after publishing it.
+
+    With the marker, its copy of the manifest could not stand in for a damaged one.
+    """
+    if marker(live.folder, BUILDING).exists() and not is_running(live.folder):
+        shutil.rmtree(marker(live.folder, BUILDING), ignore_errors=True)
 
 
 def unpublish(split: SplitFolder) -> None:
@@ -44,7 +67,9 @@ def unpublish(split: SplitFolder) -> None:
     for folder in split.unmarked_builds():
         retire(folder)
     split.manifest_path.unlink(missing_ok=True)
-    sync(split.path)
+    # Another purge may have pruned the folder.
+    with suppress(FileNotFoundError):
+        sync(split.path)
 
 
 def retire(folder: Path) -> None:
@@ -71,17 +96,19 @@ def delete_build(folder: Path) -> None:
     except FileNotFoundError:
         pass
     except OSError:
-        # A user's file keeps the folder, and the marker says that it is no cache.
-        retire(folder)
+        # A user's file keeps the folder, or a late worker's does. The marker says that it is no cache.
+        if not own_entries(folder):
+            retire(folder)
         return
     for leftover in folder.parent.glob(f"{folder.name}.*"):
         _remove(leftover)
 
 
 def _remove(path: Path) -> None:
-    # Another process may be deleting the same build.
-    with suppress(FileNotFoundError):
-        if path.is_dir() and not path.is_symlink():
-            shutil.rmtree(path)
-        else:
-            path.unlink()
+    # Another process may be deleting the same build, and take a file from under this one.
+    while os.path.lexists(path):
+        with suppress(FileNotFoundError):
+            if path.is_dir() and not path.is_symlink():
+                shutil.rmtree(path)
+            else:
+                path.unlink()

@@ -27,7 +27,7 @@ class Executor(Protocol):
 
 
 class LocalPool:
-    """Processes on this machine, started at the first task. They are spawned: Lance does not survive a fork."""
+    """Processes on this machine, started at the first task. They are spawned, as Lance cannot fork."""
 
     def __init__(self, workers: int | None) -> None:
         import loky

@@ -15,15 +15,16 @@ from typing import Self
 import msgspec
 
 from sdcore.building.commit import delete_build, seal_build
-from sdcore.building.heartbeat import Heartbeat, is_running
+from sdcore.building.heartbeat import Heartbeat
 from sdcore.building.part import FinishedPart
+from sdcore.building.states import build_state, is_live
 from sdcore.errors import CacheDamaged, SdError
 from sdcore.features.base import StoredFile
 from sdcore.store.build import Build, file_problem
 from sdcore.store.manifest import ListedFile, Manifest, check_relative
 from sdcore.store.root import BUILDS
 from sdcore.store.side_files import parse_staged
-from sdcore.store.splits import BUILDING, RETIRED, SplitFolder, marker
+from sdcore.store.splits import BUILDING, SplitFolder, marker
 from sdcore.writers import writer_class
 from sdcore.writers.base import SCRATCH
 from sdcore.writers.durable import sync, write_whole
@@ -44,6 +45,7 @@ class Workspace:
     def __enter__(self) -> Self:
         self._heartbeat = Heartbeat(self.folder)
         try:
+            marker(self.folder, BUILDING).mkdir()
             write_whole(marker(self.folder, BUILDING) / "plan", (self.plan or "").encode())
             (self.folder / SCRATCH).mkdir(parents=True)
         except BaseException:
@@ -53,29 +55,30 @@ class Workspace:
 
     def __exit__(self, *_: object) -> None:
         """Unless it was published, keep the folder only if a rerun can use it."""
-        self._heartbeat.stop()
-        if marker(self.folder, BUILDING).exists() and not self._is_live(self.folder):
-            shutil.rmtree(self.folder / SCRATCH, ignore_errors=True)
-            if not self.plan or not any(part.part.rows for part in _recorded_parts(self.folder)):
-                delete_build(self.folder)
-                self.split.prune()
-
-    def _is_live(self, folder: Path) -> bool:
-        live = self.split.salvage()
-        return live is not None and live.folder == folder
+        # What cannot be tidied away is left for `purge`, rather than hide the error that ended the build.
+        with suppress(OSError):
+            if marker(self.folder, BUILDING).exists() and not is_live(self.split, self.folder):
+                shutil.rmtree(self.folder / SCRATCH, ignore_errors=True)
+                if not self.plan or not any(part.part.rows for part in _recorded_parts(self.folder)):
+                    delete_build(self.folder)
+        with suppress(OSError):
+            self._heartbeat.stop()
+        self.split.prune()
 
     def resume(self, plans: Iterable[str], *, with_skips: bool) -> None:
-        """Take over the parts that unfinished builds with these plans made, and delete those that are dead."""
+        """Take over the parts of unfinished builds with these plans, and delete those builds once dead."""
         for folder in self.split.build_folders():
-            with suppress(FileNotFoundError):
-                if folder == self.folder or (marker(folder, BUILDING) / "plan").read_text() not in plans:
+            # Another user's build may be closed to us, and any may be deleted while we look.
+            with suppress(FileNotFoundError, PermissionError):
+                plan = (marker(folder, BUILDING) / "plan").read_text(errors="replace")
+                if folder == self.folder or plan not in plans:
                     continue
                 parts = list(_recorded_parts(folder))
                 usable = [part for part in parts if with_skips or not part.part.skipped]
                 self.take_over(folder, usable)
-                spent = len(usable) == len(parts) and not marker(folder, RETIRED).exists()
-                if spent and not is_running(folder) and not self._is_live(folder):
-                    with suppress(PermissionError):
+                if len(usable) == len(parts) and build_state(self.split, folder) == "unfinished":
+                    # A late worker of that build may still be adding a file; `purge` takes what is left.
+                    with suppress(OSError):
                         delete_build(folder)
 
     def take_over(self, donor: Path, parts: list[FinishedPart]) -> None:
@@ -90,18 +93,24 @@ class Workspace:
                     self.finished[part.number] = part
 
     def _link_part(self, donor: Path, part: FinishedPart) -> bool:
-        for file in part.files:
-            if not self._link(donor, file):
-                return False
-            if file.role == "staged":
-                staged = parse_staged((self.folder / file.path).read_bytes(), donor / file.path)
-                if not all(self._link(donor, entry) for entry in staged):
-                    return False
-        return True
+        linked: list[ListedFile | StoredFile] = []
+
+        def link(file: ListedFile | StoredFile) -> bool:
+            linked.append(file)
+            return self._link(donor, file)
+
+        def staged(listing: ListedFile) -> list[StoredFile]:
+            return parse_staged((self.folder / listing.path).read_bytes(), donor / listing.path)
+
+        if all(link(file) and (file.role != "staged" or all(map(link, staged(file)))) for file in part.files):
+            return True
+        for file in linked:
+            (self.folder / file.path).unlink(missing_ok=True)
+        return False
 
     def _link(self, donor: Path, file: ListedFile | StoredFile) -> bool:
         source, target = donor / check_relative(file.path), self.folder / file.path
-        if file_problem(donor, file, hashed=True):
+        if file_problem(donor, file, hashed=False):
             return False
         target.parent.mkdir(parents=True, exist_ok=True)
         target.unlink(missing_ok=True)
@@ -111,9 +120,15 @@ class Workspace:
             return False
         except OSError:
             # Some file systems have no hard links, and Linux refuses one to another user's read-only file.
-            shutil.copyfile(source, target)
+            if file_problem(donor, file, hashed=True):
+                return False
+            try:
+                shutil.copyfile(source, target)
+            except FileNotFoundError:
+                return False
             sync(target)
-        return True
+        # What is hashed is this build's own file: the donor may still be running.
+        return not file_problem(self.folder, file, hashed=True)
 
     def seal(self, draft: Manifest, part_count: int) -> Build:
         """Complete the draft with the finished parts. After this the build lacks only `publish`."""
@@ -141,7 +156,7 @@ class Workspace:
             seal_build(build)
         except CacheDamaged as error:
             raise SdError(
-                f"the build lost a file while it ran: {error.message}", "run the command again"
+                f"the build is not whole, so it is not published: {error.message}", "run the command again"
             ) from error
         return build
 

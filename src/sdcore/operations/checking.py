@@ -1,17 +1,13 @@
 """Compares the files of builds with their manifests, on all cores."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
-from sdcore.errors import CacheDamaged
 from sdcore.events import Progress, Report
-from sdcore.features.base import StoredFile
 from sdcore.store.build import Build, file_problem
-from sdcore.store.manifest import ListedFile
 
 # How many files are queued at once: a cache can have millions of staged videos.
 _QUEUE = 4096
@@ -26,18 +22,9 @@ class Fault:
     in_content: bool = False
 
 
-def every_file(build: Build) -> Iterator[ListedFile | StoredFile]:
-    """The files of a build, staged ones included where their list is intact."""
-    for file in build.manifest.files:
-        yield file
-        if file.role == "staged":
-            with suppress(CacheDamaged):
-                yield from build.staged_files(file)
-
-
 def find_faults(builds: Sequence[Build], *, hashed: bool, report: Report) -> list[Fault]:
     total, done = sum(build.manifest.num_bytes for build in builds), 0
-    files = ((build, file) for build in builds for file in every_file(build))
+    files = ((build, file) for build in builds for file in build.every_file())
     faults = []
     # hashlib releases the GIL, so threads hash in parallel.
     threads = ThreadPoolExecutor(min(32, 2 * (os.cpu_count() or 1)))

@@ -9,14 +9,15 @@ from pathlib import Path
 import humanfriendly
 
 from sdcore.building.commit import delete_build, unpublish
+from sdcore.building.states import build_state
 from sdcore.errors import UsageError
 from sdcore.events import Notice, Report, silent
 from sdcore.operations.purge_plan import Planner, PurgeItem, Selector, Spared
 from sdcore.operations.requests import listed, parse_size
-from sdcore.operations.survey import build_state
 from sdcore.store.address import Address, is_path
+from sdcore.store.locks import is_held
 from sdcore.store.root import MANIFEST, PathLike, Root
-from sdcore.store.splits import SplitFolder, subfolders
+from sdcore.store.splits import SplitFolder
 
 
 @dataclass(frozen=True)
@@ -87,25 +88,13 @@ def _parse_age(age: str | timedelta | None) -> timedelta | None:
 
 
 def _delete(item: PurgeItem, report: Report) -> None:
-    """Time has passed since the plan, so each build is looked at again, and a newer one is never touched."""
+    """Time has passed since the plan, so each thing is looked at again, and a newer one is never touched."""
     if item.kind == "download":
-        for file in item.members:
-            file.unlink(missing_ok=True)
-        with suppress(OSError):
-            item.path.rmdir()
+        _delete_download(item, report)
         return
-    if item.kind == "cache":
-        splits = [SplitFolder(path) for path in subfolders(item.path) if not path.is_symlink()]
-        for split in splits:
-            live = split.salvage()
-            if live and live.folder not in item.members:
-                report(
-                    Notice(f"keeping {item.name} {live.manifest.split}: it was built after the plan was made")
-                )
-            elif split.is_published():
-                unpublish(split)
-    else:
-        splits = [SplitFolder(item.path.parents[1])]
+    splits = [SplitFolder(path) for path in item.splits]
+    for split in splits if item.kind == "cache" else ():
+        _withdraw(split, item, report)
     for folder in item.members:
         if build_state(SplitFolder(folder.parents[1]), folder) not in ("live", "running"):
             delete_build(folder)
@@ -114,3 +103,21 @@ def _delete(item: PurgeItem, report: Report) -> None:
         for draft in split.path.glob(f"{MANIFEST}.*.tmp") if not split.build_folders() else ():
             draft.unlink(missing_ok=True)
         split.prune()
+
+
+def _withdraw(split: SplitFolder, item: PurgeItem, report: Report) -> None:
+    live = split.salvage()
+    if live and live.folder not in item.members:
+        report(Notice(f"keeping {item.name} {live.manifest.split}: it was built after the plan was made"))
+    elif split.is_published():
+        unpublish(split)
+
+
+def _delete_download(item: PurgeItem, report: Report) -> None:
+    if is_held(item.path / ".lock"):
+        report(Notice(f"keeping {item.name}: it is being downloaded"))
+        return
+    for file in item.members:
+        file.unlink(missing_ok=True)
+    with suppress(OSError):
+        item.path.rmdir()

@@ -17,6 +17,7 @@ from sdcore.operations.survey import (
     survey_split,
 )
 from sdcore.store.address import Address
+from sdcore.store.locks import is_held
 from sdcore.store.resolving import not_found
 from sdcore.store.root import Root
 from sdcore.store.splits import split_folders
@@ -48,6 +49,8 @@ class PurgeItem:
     time: datetime
     # The build folders, or the download's files, that were seen when the plan was made.
     members: list[Path] = field(default_factory=list)
+    # The folders of the splits that those builds belong to. A split that is spared is not among them.
+    splits: list[Path] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -120,6 +123,9 @@ class Planner:
         if path.resolve() != caches.resolve() / path.relative_to(caches):
             self.spared.append(Spared(usage.address, usage.split.path, "it lies behind a link"))
             return False
+        if usage.closed:
+            self.spared.append(Spared(self._name(usage), usage.split.path, usage.closed))
+            return False
         for build in usage.builds:
             if build.state == "running":
                 self.spared.append(Spared(self._name(usage), build.folder, "this build is running"))
@@ -142,24 +148,22 @@ class Planner:
                 built = max(live or [build.time for build in builds], default=self._now)
                 members = [*(build.folder for build in builds), *lost]
                 name = next((usage.address for usage in usages if usage.live), usages[0].address)
-                yield PurgeItem("cache", name, folder, sum(build.bytes for build in builds), built, members)
+                size, splits_of = sum(build.bytes for build in builds), [u.split.path for u in usages]
+                yield PurgeItem("cache", name, folder, size, built, members, splits_of)
 
     def _stale_builds(self, splits: list[SplitUsage]) -> Iterator[PurgeItem]:
         grace = STALE_GRACE if self.selector.older_than is None else self.selector.older_than
         for usage in splits:
             for build in filter(_can_go, usage.builds):
-                name = self._name(usage)
+                name, folder = self._name(usage), build.folder
+                found = name, folder, build.bytes, build.time, [folder], [usage.split.path]
                 if build.state == "unfinished":
-                    yield PurgeItem(
-                        "unfinished build", name, build.folder, build.bytes, build.time, [build.folder]
-                    )
+                    yield PurgeItem("unfinished build", *found)
                 elif build.state == "superseded" and self._now - build.time >= grace:
-                    yield PurgeItem(
-                        "superseded build", name, build.folder, build.bytes, build.time, [build.folder]
-                    )
+                    yield PurgeItem("superseded build", *found)
                 elif build.state == "superseded" and self.selector.stale:
                     reason = "it was live too recently, and a job may be reading it; see --older-than"
-                    self.spared.append(Spared(name, build.folder, reason))
+                    self.spared.append(Spared(name, folder, reason))
 
     def _download(self, download: DownloadUsage) -> PurgeItem | None:
         records = [
@@ -168,7 +172,7 @@ class Planner:
         given = {Path(record.path).resolve() for record in records if record.local}
         if any(file.resolve() in given for file in download.files):
             reason = "it was given as --source"
-        elif (
+        elif is_held(download.folder / ".lock") or (
             any(file.suffix == ".part" for file in download.files)
             and self._now - download.time < _DOWNLOAD_GRACE
         ):

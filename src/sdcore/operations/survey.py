@@ -8,16 +8,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Literal
 
 from sdcore.building.commit import own_entries
-from sdcore.building.heartbeat import is_running
-from sdcore.errors import SdError
+from sdcore.building.states import BuildState, build_state
+from sdcore.errors import FormatTooNew
 from sdcore.store.build import Build
 from sdcore.store.root import BUILDS, Root
 from sdcore.store.splits import BUILDING, RETIRED, SplitFolder, is_build_id, marker, subfolders
-
-BuildState = Literal["live", "superseded", "unfinished", "running"]
 
 
 class Scale:
@@ -58,6 +55,8 @@ class SplitUsage:
     split: SplitFolder
     live: Build | None
     builds: list[BuildUsage]
+    # Why a manifest that may well be sound cannot be read here.
+    closed: str | None = None
 
     @property
     def address(self) -> str:
@@ -75,24 +74,17 @@ def modified(*paths: Path) -> datetime:
     return datetime.now(UTC)
 
 
-def build_state(split: SplitFolder, folder: Path) -> BuildState:
-    # In this order: a build is published before it stops running, so it is always seen as one or the other.
-    running = is_running(folder)
-    try:
-        live = split.live().folder == folder
-    except SdError:
-        # With a manifest that cannot be read, any finished build may be the one that a repair needs.
-        live = folder in split.unmarked_builds()
-    if live or running:
-        return "live" if live else "running"
-    return "unfinished" if marker(folder, BUILDING).exists() else "superseded"
-
-
 def survey_split(split: SplitFolder, scale: Scale) -> SplitUsage:
     entries = {path.name.partition(".")[0] for path in (split.path / BUILDS).glob("*")}
     folders = [split.path / BUILDS / name for name in sorted(entries) if is_build_id(name)]
     states = {folder: build_state(split, folder) for folder in folders if not folder.is_symlink()}
-    live = split.salvage()
+    live = closed = None
+    try:
+        live = split.salvage()
+    except FormatTooNew:
+        closed = "a newer release of sd wrote it"
+    except PermissionError:
+        closed = "this user may not read it"
     builds = []
     for folder, state in sorted(states.items(), key=lambda item: item[1] != "live"):
         paths = [*own_entries(folder), marker(folder, BUILDING), *[split.manifest_path] * (state == "live")]
@@ -101,7 +93,7 @@ def survey_split(split: SplitFolder, scale: Scale) -> SplitUsage:
         else:
             time = live.manifest.built if live and state == "live" else modified(folder)
         builds.append(BuildUsage(folder, state, scale.weigh(paths), time))
-    return SplitUsage(split, live, builds)
+    return SplitUsage(split, live, builds, closed)
 
 
 @dataclass(frozen=True)

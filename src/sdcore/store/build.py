@@ -3,6 +3,7 @@
 import hashlib
 import shlex
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -63,6 +64,14 @@ class Build:
         for file in self.manifest.files:
             if problem := file_problem(self.folder, file, hashed=False):
                 raise self.damage(file.path, problem)
+
+    def every_file(self) -> Iterator[ListedFile | StoredFile]:
+        """Staged files included, where their list is intact."""
+        for file in self.manifest.files:
+            yield file
+            if file.role == "staged":
+                with suppress(CacheDamaged):
+                    yield from self.staged_files(file)
 
     def staged_files(self, listing: ListedFile) -> list[StoredFile]:
         path = self.checked(listing, hashed=True)

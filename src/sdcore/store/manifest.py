@@ -2,11 +2,12 @@
 
 import hashlib
 import json
+import os
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 
@@ -17,6 +18,7 @@ from sdcore.store.address import Address, check_name
 
 FORMAT_VERSION = 1
 MAX_MANIFEST_BYTES = 256 << 20
+_REPAIR = "run `sd verify --repair`"
 
 Count = Annotated[int, msgspec.Meta(ge=0, le=1 << 62)]
 Time = Annotated[datetime, msgspec.Meta(tz=True)]
@@ -146,8 +148,12 @@ class Manifest:
 
     @property
     def bytes_per_row(self) -> int:
-        """On average, with staged files and frames, and before any compression by Lance."""
-        return max(self.num_bytes, sum(part.row_bytes for part in self.parts)) // max(self.num_rows, 1) or 1
+        """On average, with staged files and frames, and before any compression by Lance.
+
+        A conversion cuts its parts by this, so it leaves out the index, whose size a repair can change.
+        """
+        size = sum(part.row_bytes + part.staged_bytes for part in self.parts)
+        return (size + sum(file.size for file in self.files_of("frames"))) // max(self.num_rows, 1) or 1
 
     @property
     def num_skipped(self) -> int:
@@ -162,8 +168,18 @@ class Manifest:
         return [file for file in self.files if file.role == role]
 
     def to_bytes(self) -> bytes:
-        body = {"format_version": FORMAT_VERSION, **msgspec.to_builtins(self)}
-        return json.dumps({**body, "checksum": digest_of(body)}, indent=1).encode()
+        return with_checksum({"format_version": FORMAT_VERSION, **msgspec.to_builtins(self)})
+
+
+def with_checksum(body: dict[str, Any]) -> bytes:
+    """The text of a manifest. Its last field is the SHA-256 of every byte before that field's line."""
+    fields = {key: value for key, value in body.items() if key != "checksum"}
+    head = json.dumps(fields, indent=1).encode().removesuffix(b"\n}") + b",\n"
+    return head + _checksum_line(head)
+
+
+def _checksum_line(head: bytes) -> bytes:
+    return f' "checksum": "{hashlib.sha256(head).hexdigest()}"\n}}\n'.encode()
 
 
 def digest_of(value: Any) -> str:
@@ -179,26 +195,29 @@ def check_relative(path: str) -> str:
 
 def parse_manifest(content: bytes, where: object) -> Manifest:
     """Read a manifest as untrusted input; `where` names it in errors."""
-    repair = "run `sd verify --repair`"
+    head = content[: -len(_checksum_line(b""))]
+    intact = content == head + _checksum_line(head)
     try:
         body = json.loads(content)
-        intact = body.pop("checksum", None) == digest_of(body)
-        if (version := body.pop("format_version")) > FORMAT_VERSION:
+        if (version := body["format_version"]) > FORMAT_VERSION:
             too_new = f"{where} has format version {version}, and this sd reads up to {FORMAT_VERSION}"
             if intact:
                 raise FormatTooNew(too_new, "upgrade sd")
             raise CacheDamaged(
-                f"{too_new}; it also fails its checksum", f"upgrade sd; if it is current, {repair}"
+                f"{too_new}; it also fails its checksum", f"upgrade sd; if it is current, {_REPAIR}"
             )
         if not intact:
             raise ValueError("it does not match its own checksum")
+        if isinstance(layout := body["layout"], str) and layout not in get_args(Layout):
+            raise FormatTooNew(f"{where} has the unknown layout {layout[:60]!r}", "upgrade sd")
         manifest = msgspec.convert(body, Manifest)
         _check_consistent(manifest)
     except (CacheDamaged, FormatTooNew):
         raise
-    except (SdError, ValueError, TypeError, KeyError, AttributeError, RecursionError, OverflowError) as error:
+    # A column's settings go to NumPy and Arrow, which refuse nonsense with errors of every kind.
+    except Exception as error:
         cause = error.message if isinstance(error, SdError) else str(error)
-        raise CacheDamaged(f"{where} is damaged: {cause}", repair) from error
+        raise CacheDamaged(f"{where} is damaged: {cause[:500]}", _REPAIR) from error
     return manifest
 
 
@@ -206,7 +225,10 @@ def _check_consistent(manifest: Manifest) -> None:
     check_name(manifest.split, "split")
     check_name(manifest.build, "build")
     Address(manifest.name, manifest.config, manifest.variant)
+    for column in manifest.schema:
+        _check_classes_are_named(column)
     manifest.features.validate()
+    manifest.features.arrow_schema()
     for file in manifest.files:
         check_relative(file.path)
         if file.part is not None and file.part >= len(manifest.parts):
@@ -216,11 +238,19 @@ def _check_consistent(manifest: Manifest) -> None:
         raise ValueError("its row counts disagree")
 
 
+def _check_classes_are_named(feature: dict[str, Any]) -> None:
+    """From a bare count, a ClassLabel would make up that many names."""
+    if feature["type"] == "Sequence":
+        _check_classes_are_named(feature["feature"])
+    elif feature["type"] == "ClassLabel" and not feature["names"]:
+        raise ValueError("a class column has no names")
+
+
 def read_manifest(path: Path) -> Manifest:
     try:
         with path.open("rb") as file:
-            if path.stat().st_size > MAX_MANIFEST_BYTES:
-                raise CacheDamaged(f"{path} is too large to be a manifest", "run `sd verify --repair`")
+            if os.fstat(file.fileno()).st_size > MAX_MANIFEST_BYTES:
+                raise CacheDamaged(f"{path} is too large to be a manifest", _REPAIR)
             return parse_manifest(file.read(), path)
-    except FileNotFoundError:
-        raise CacheDamaged(f"{path} is missing", "run `sd verify --repair`") from None
+    except (FileNotFoundError, NotADirectoryError):
+        raise CacheDamaged(f"{path} is missing", _REPAIR) from None

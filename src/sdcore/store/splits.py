@@ -1,11 +1,12 @@
 """Finding the splits under a root, and telling which of their builds is live."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from sdcore.errors import CacheDamaged, SdError
+from sdcore.errors import CacheDamaged
 from sdcore.store.address import Address, name_key
 from sdcore.store.build import Build
 from sdcore.store.manifest import Manifest, read_manifest
@@ -15,6 +16,7 @@ from sdcore.store.root import BUILDS, LOCKS, MANIFEST, NO_CONFIG, Root
 # superseded or on its way out. A build with neither is live, so a split that has one has lost its manifest.
 BUILDING = ".building"
 RETIRED = ".retired"
+_BUILD_ID = re.compile(r"[0-9]{20}-[0-9a-f]{8}")
 
 
 def marker(build_folder: Path, kind: str) -> Path:
@@ -56,7 +58,7 @@ class SplitFolder:
             for folder in self.build_folders()
             if not marker(folder, BUILDING).exists()
             and not marker(folder, RETIRED).exists()
-            and folder.exists()
+            and _holds_a_build(folder)
         ]
 
     def is_published(self) -> bool:
@@ -71,7 +73,7 @@ class SplitFolder:
         with suppress(CacheDamaged):
             return self.live()
         for folder in reversed(self.unmarked_builds()):
-            with suppress(SdError):
+            with suppress(CacheDamaged):
                 manifest = self._belonging(read_manifest(folder / MANIFEST), folder / MANIFEST)
                 if manifest.build == folder.name:
                     return Build(folder, manifest=manifest)
@@ -94,9 +96,18 @@ class SplitFolder:
         return manifest
 
 
+def _holds_a_build(folder: Path) -> bool:
+    """Not so if it is gone, or if a worker that outlived its build made the folder again for a last file."""
+    try:
+        return any(path.name not in ("staged", "data") for path in folder.iterdir())
+    except FileNotFoundError:
+        return False
+    except PermissionError:
+        return True
+
+
 def is_build_id(name: str) -> bool:
-    stamp, _, token = name.partition("-")
-    return len(stamp) == 20 and stamp.isdecimal() and len(token) == 8
+    return _BUILD_ID.fullmatch(name) is not None
 
 
 def split_folders(root: Root, address: Address | None = None) -> Iterator[SplitFolder]:

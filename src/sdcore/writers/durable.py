@@ -1,5 +1,6 @@
 """Writing files so that they survive a crash."""
 
+import errno
 import os
 import secrets
 from collections.abc import Iterator
@@ -15,6 +16,10 @@ def sync(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
+    except OSError as error:
+        # Some network and FUSE mounts cannot sync a folder.
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP) or not path.is_dir():
+            raise
     finally:
         os.close(descriptor)
 
