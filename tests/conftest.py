@@ -1,6 +1,7 @@
 import pytest
 
 from support.command import Sd
+from support.numbers import Numbers
 
 
 @pytest.fixture(autouse=True)
@@ -14,3 +15,8 @@ def root(tmp_path, monkeypatch):
 @pytest.fixture
 def sd(root):
     return Sd(root)
+
+
+@pytest.fixture
+def numbers(tmp_path):
+    return Numbers(tmp_path / "numbers")

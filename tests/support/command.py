@@ -23,7 +23,7 @@ class Sd:
 
     def __call__(self, *args, code=0, env=None, **options):
         """Run to the end, and check the exit code and that no traceback was shown."""
-        done = subprocess.run(**self._launch(args, env), timeout=300, **options)
+        done = subprocess.run(**self._launch(args, env) | options, timeout=300)
         assert "Traceback" not in done.stderr, done.stderr
         assert done.returncode == code, f"exit {done.returncode}\n{done.stdout}\n{done.stderr}"
         return done
