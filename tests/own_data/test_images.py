@@ -95,6 +95,7 @@ def test_only_an_upright_ordinary_jpeg_has_a_plain_size():
         assert plain_jpeg_size(other) is None
 
 
+@pytest.mark.filterwarnings("ignore:Corrupt EXIF")
 def test_harmless_faults_do_not_lose_the_picture():
     clean = jpeg(3, height=32, width=32)
     broken_exif = [b"Exif\0\0II*\0\xff\xff\xff\x7f", b"Exif\0\0MM\0*\0\0\0\x08\xff\xff\1", b"Exif\0\0junk"]

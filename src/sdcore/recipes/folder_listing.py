@@ -21,9 +21,9 @@ COLUMN_OF_SUFFIX = (
     | dict.fromkeys(AUDIO_SUFFIXES, "series")
     | dict.fromkeys(_VIDEOS.split(), "video")
 )
+# In order of precedence: clips and recordings often come with a picture each.
+KINDS = ("video", "series", "image")
 _ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz", ".rar")
-# A cache root may lie inside the source, and its staged videos are not the user's data.
-_OUR_FOLDERS = frozenset({"sd-caches", "sd-downloads"})
 
 
 class Entry(NamedTuple):
@@ -53,8 +53,6 @@ def _entries(
     files: Iterator[Member], archive: str, outer: str, stamp: str | None, in_tar: bool, depth: int
 ) -> Iterator[Entry]:
     for member in files:
-        if "sd-" in member.name and not _OUR_FOLDERS.isdisjoint(member.name.split("/")[:-1]):
-            continue
         folder = (outer + member.name).rpartition("/")[0]
         entry = Entry(archive + member.name, folder, member, stamp, in_tar)
         if depth and entry.is_archive:

@@ -6,13 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from sdcore.errors import SourceError
-from sdcore.recipes.folder_listing import COLUMN_OF_SUFFIX, Entry, Listing, as_text, entries
+from sdcore.recipes.folder_listing import COLUMN_OF_SUFFIX, KINDS, Entry, Listing, as_text, entries
 from sdcore.recipes.folder_metadata import Metadata
 from sdcore.recipes.folder_shards import ShardSurvey, samples
 from sdcore.recipes.folder_tables import TABLE_NAMES
-
-# On a tie the earlier kind wins: clips and recordings often come with a picture each.
-_KINDS = ("video", "series", "image")
 
 
 class Scan:
@@ -30,7 +27,7 @@ class Scan:
             survey.see(sample)
         self.shards = survey if survey.is_webdataset else None
 
-        kind = max(_KINDS, key=lambda kind: len(self._media[kind]))
+        kind = max(KINDS, key=lambda kind: len(self._media[kind]))
         self.listing = self.shards.listing if self.shards else self._media[kind]
         # The columns that files fill, each with its kind of media; None means plain bytes.
         self.fields: dict[str, str | None] = self.shards.fields if self.shards else {kind: kind}

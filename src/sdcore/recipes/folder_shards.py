@@ -8,7 +8,7 @@ from typing import Any
 
 from sdcore.errors import BadInput
 from sdcore.recipes.folder_columns import ColumnSurvey, column_name
-from sdcore.recipes.folder_listing import COLUMN_OF_SUFFIX, Entry, Listing
+from sdcore.recipes.folder_listing import COLUMN_OF_SUFFIX, KINDS, Entry, Listing
 from sdcore.recipes.folder_tables import MAX_ROW_CHARACTERS, Row, json_object
 
 MAX_CLASS_INDEX = 1_000_000
@@ -26,7 +26,8 @@ class Sample:
 
     @property
     def media(self) -> list[str]:
-        return [name for name, entry in self.files.items() if entry.member.suffix in COLUMN_OF_SUFFIX]
+        """The first is the sample's main file."""
+        return _main_first(n for n, entry in self.files.items() if entry.member.suffix in COLUMN_OF_SUFFIX)
 
     def label(self) -> str | None:
         return self._text("cls").strip() or None if "cls" in self.files else None
@@ -60,6 +61,10 @@ def samples(entries: Iterable[Entry], read: Callable[[str, Entry], Any]) -> Iter
             sample.files[name] = entry
             sample.contents[name] = _annotation(entry) if name in _ANNOTATIONS else read(name, entry)
         yield sample
+
+
+def _main_first(fields: Iterable[str]) -> list[str]:
+    return sorted(fields, key=lambda name: (KINDS.index(name) if name in KINDS else len(KINDS), name))
 
 
 def _key(entry: Entry) -> str:
@@ -113,10 +118,11 @@ class ShardSurvey:
     @property
     def fields(self) -> dict[str, str | None]:
         """The fields that most samples have, other than annotations, each with its kind of media, if any."""
+        common = (name for name, files in self._fields.items() if 2 * files.total() > len(self.listing))
         return {
-            name: COLUMN_OF_SUFFIX.get(next(iter(suffixes)))
-            for name, suffixes in self._fields.items()
-            if name and name not in _ANNOTATIONS and 2 * suffixes.total() > len(self.listing)
+            name: COLUMN_OF_SUFFIX.get(next(iter(self._fields[name])))
+            for name in _main_first(common)
+            if name and name not in _ANNOTATIONS
         }
 
     @property
