@@ -126,7 +126,7 @@ class SceneDataset:
         self._epoch.value = operator.index(epoch)
 
     def __len__(self) -> int:
-        return len(self.i_data)
+        return len(self._views)
 
     def __getitem__(self, index: int) -> dict[str, Any]:
         if not -len(self) <= operator.index(index) < len(self):

@@ -7,10 +7,11 @@ import numpy as np
 
 from sdcore.pipelines import arguments
 from sdcore.pipelines.arguments import Keys, Size
+from sdcore.pipelines.arrays import like, namespace
 from sdcore.pipelines.geometry import Crop, Geometric, Mirror, Operation, Pad, Scale, interpolation_name
 from sdcore.pipelines.randomness import Run, generator
 from sdcore.pipelines.registry import PIPELINES
-from sdcore.pipelines.step import Results, Step, like, namespace
+from sdcore.pipelines.step import Results, Step
 
 _PADDING_MODES = ("constant", "edge", "reflect", "symmetric")
 

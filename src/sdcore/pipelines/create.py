@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from sdcore.pipelines.arguments import MAX_SIDE, flag, number, whole, wrong
+from sdcore.pipelines.arrays import as_array, is_tensor, like, namespace
 from sdcore.pipelines.registry import PIPELINES
-from sdcore.pipelines.step import Results, Step, as_array, is_tensor, like, namespace
+from sdcore.pipelines.step import Results, Step
 
 
 def focal_and_centre(K: Any) -> tuple[float, float, float, float]:

@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sdcore.pipelines.arguments import choice
+from sdcore.pipelines.arrays import like
 from sdcore.pipelines.pictures import PictureStep, is_picture, to_picture
 from sdcore.pipelines.randomness import Run, current_run
 from sdcore.pipelines.resizing import INTERPOLATIONS, Box, resize
-from sdcore.pipelines.step import Results, like
+from sdcore.pipelines.step import Results
 
 # torchvision also takes Pillow's numbers for the filters.
 _PILLOW_FILTERS = {0: "nearest", 1: "lanczos", 2: "bilinear", 3: "bicubic", 4: "box"}

@@ -1,6 +1,5 @@
 """The forms in which a step meets an image or a clip: PIL, or an array or tensor in some layout."""
 
-import sys
 from collections.abc import Container, Mapping
 from typing import Any
 
@@ -8,14 +7,14 @@ import numpy as np
 
 from sdcore.features.image_decoding import picture_pixels, pillow
 from sdcore.pipelines.arguments import Keys, choice, key_list
+from sdcore.pipelines.arrays import as_array, imported, is_tensor
 from sdcore.pipelines.layouts import LAYOUTS, likely_layout
 from sdcore.pipelines.randomness import current_run
-from sdcore.pipelines.step import Results, Step, as_array, is_tensor, media_keys
+from sdcore.pipelines.step import Results, Step, media_keys
 
 
 def is_picture(value: Any) -> bool:
-    module = sys.modules.get("PIL.Image")
-    return module is not None and isinstance(value, module.Image)
+    return isinstance(value, imported("PIL.Image", "Image") or ())
 
 
 def to_picture(pixels: np.ndarray) -> Any:

@@ -2,7 +2,6 @@
 
 import os
 import random
-import sys
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -12,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from sdcore.errors import UsageError
+from sdcore.pipelines.arrays import imported
 
 RANDOM_HINT = "leave it out of the file, and apply it in the job with ds.with_pipeline"
 
@@ -77,28 +77,28 @@ def own_global_generators(run: Run) -> Iterator[None]:
         yield
         return
     # Without torch imported, no step draws from it.
-    torch = sys.modules.get("torch")
+    of_torch = imported("torch", "default_generator")
     with _globals_lock:
-        before = _states(torch)
+        before = _states(of_torch)
         if not run.baking:
             seed = run.random.getrandbits(64)
             random.seed(seed)
             np.random.seed([seed >> 32, seed & 0xFFFFFFFF])
-            if torch:
-                torch.default_generator.manual_seed(seed)
+            if of_torch:
+                of_torch.manual_seed(seed)
         try:
             yield
-            if run.baking and _comparable(before) != _comparable(_states(torch)):
+            if run.baking and _comparable(before) != _comparable(_states(of_torch)):
                 raise RandomnessRefused("it draws random numbers, so it cannot be baked", RANDOM_HINT)
         finally:
             random.setstate(before[0])
             np.random.set_state(before[1])
-            if torch:
-                torch.default_generator.set_state(before[2])
+            if of_torch:
+                of_torch.set_state(before[2])
 
 
-def _states(torch: Any) -> tuple[Any, Any, Any]:
-    return random.getstate(), np.random.get_state(), torch and torch.default_generator.get_state()
+def _states(of_torch: Any) -> tuple[Any, Any, Any]:
+    return random.getstate(), np.random.get_state(), of_torch and of_torch.get_state()
 
 
 def _comparable(states: tuple[Any, Any, Any]) -> tuple[Any, ...]:

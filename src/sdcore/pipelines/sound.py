@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from sdcore.pipelines.arguments import Keys, key_list
+from sdcore.pipelines.arrays import as_array, is_tensor
 from sdcore.pipelines.randomness import current_run
-from sdcore.pipelines.step import Results, Step, as_array, is_tensor, media_keys
+from sdcore.pipelines.step import Results, Step, media_keys
 
 
 def rate_key(column: str) -> str:

@@ -1,11 +1,8 @@
 """What the built-in steps share."""
 
 import reprlib
-import sys
 from collections.abc import Container, Mapping, Sequence
 from typing import Any
-
-import numpy as np
 
 from sdcore.errors import UsageError
 from sdcore.pipelines.arguments import closest, flag
@@ -95,22 +92,3 @@ def media_keys(
     if not keys:
         keys = [key for key, layout in layouts.items() if axis in layout and key in present]
     return keys or [usual[0]]
-
-
-def is_tensor(value: Any) -> bool:
-    torch = sys.modules.get("torch")
-    return torch is not None and isinstance(value, torch.Tensor)
-
-
-def namespace(value: Any) -> Any:
-    """NumPy or torch, for the functions that both spell alike."""
-    return sys.modules["torch"] if is_tensor(value) else np
-
-
-def as_array(value: Any) -> np.ndarray:
-    return value.detach().cpu().numpy() if is_tensor(value) else np.asarray(value)
-
-
-def like(model: Any, array: np.ndarray) -> Any:
-    """`array` as a tensor on the device of `model`, if that is a tensor."""
-    return sys.modules["torch"].from_numpy(array).to(model.device) if is_tensor(model) else array

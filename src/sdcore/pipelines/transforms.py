@@ -10,13 +10,14 @@ from sdcore.features.base import torch_module
 from sdcore.features.image_decoding import picture_pixels
 from sdcore.pipelines import arguments
 from sdcore.pipelines.arguments import Keys, Size
+from sdcore.pipelines.arrays import is_tensor, like, namespace
 from sdcore.pipelines.create import focal_and_centre
 from sdcore.pipelines.geometry import Crop, Geometric, Operation, Pad, Scale, interpolation_name
 from sdcore.pipelines.pictures import PictureStep, is_picture
 from sdcore.pipelines.randomness import Run, current_run
 from sdcore.pipelines.registry import PIPELINES
 from sdcore.pipelines.sound import SoundStep, rate_key
-from sdcore.pipelines.step import Results, Step, is_tensor, like, namespace
+from sdcore.pipelines.step import Results, Step
 
 
 @PIPELINES.register_module()

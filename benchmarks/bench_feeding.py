@@ -1,0 +1,170 @@
+"""How fast a job gets finished batches, with every core of the machine given to each side.
+
+Photos are 2,048 generated 500 x 375 JPEGs of quality 90, cropped by `RandomResizedCrop(224)` into shuffled
+uint8 batches of 256. FFCV resizes them with OpenCV's area filter. Pillow runs in a `DataLoader` with
+persistent workers; it has no bilinear filter without antialiasing. The CIFAR-shaped set is 50,000 images of
+32 x 32 x 3, in shuffled uint8 batches of 256, where each peer gets the faster of two worker counts. The
+NeRF list draws from a whole 800 x 800 view, with lego's camera. All data is in the page cache, each side
+is warmed up, the sides take turns, and the median epoch counts. FFCV and LitData run in environments of their
+own; FFCV builds only with Debian's libopencv-dev, libturbojpeg0-dev and pkg-config installed.
+"""
+
+import os
+import subprocess
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+
+import sdcore
+from benchmarks import nerf_rays
+from benchmarks.harness import KEPT, Row, median_seconds, peer_python
+from benchmarks.photos import photo_folder
+from sdcore.pipelines import RandomResizedCrop
+from sdcore.pipelines.randomness import Run
+
+CORES = len(os.sched_getaffinity(0))
+PHOTOS, SMALL_IMAGES, BATCH = 2048, 50_000, 256
+_PEERS = {
+    "ffcv": ("torch==2.13.0", "ffcv", "numba", "opencv-python-headless", "pillow", "psutil"),
+    "litdata": ("torch==2.13.0", "litdata"),
+}
+Epoch = Callable[[], None]
+
+
+@contextmanager
+def peer(name: str, source: Path) -> Iterator[Epoch]:
+    script, copy = Path(__file__).with_name("peers") / f"{name}_peer.py", KEPT / f"{source.stem}.{name}"
+    command = [peer_python(name, *_PEERS[name]), script, source, copy, str(CORES)]
+    log = KEPT / f"{name}.log"
+    pipe = subprocess.PIPE
+    with (
+        log.open("w") as errors,
+        subprocess.Popen(command, 1, None, pipe, pipe, errors, text=True) as process,
+    ):
+
+        def wait() -> None:
+            if not process.stdout.readline():
+                raise RuntimeError(f"{name} stopped; see {log}")
+
+        def epoch() -> None:
+            process.stdin.write("\n")
+            wait()
+
+        try:
+            wait()
+            yield epoch
+        finally:
+            # Closing its input is not enough: a worker forked meanwhile keeps that open.
+            process.terminate()
+
+
+def our_epoch(ds: sdcore.StableDataset, threads: int) -> Epoch:
+    batches, epochs = ds.batches(BATCH, shuffle=True, seed=0, threads=threads), iter(range(10**9))
+
+    def epoch() -> None:
+        batches.set_epoch(next(epochs))
+        assert sum(len(batch["image"]) for batch in batches) == len(ds)
+
+    epoch()
+    return epoch
+
+
+def compared(work: str, target: float, rows: int, ours: Epoch, name: str, theirs: Epoch, rounds: int) -> Row:
+    our_time, their_time = median_seconds(ours, theirs, rounds=rounds)
+    detail = f"sd {rows / our_time:,.0f} rows/s; {name} {rows / their_time:,.0f} rows/s; {CORES} cores"
+    return Row(f"{work}, against {name}", their_time / our_time, target, detail)
+
+
+class PillowCrops(torch.utils.data.Dataset):
+    """What torchvision's ImageFolder and RandomResizedCrop do, short of making floats."""
+
+    def __init__(self, folder: Path) -> None:
+        self.paths, self.crops = sorted(folder.glob("*/*.jpg")), RandomResizedCrop(224)
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    def __getitem__(self, index: int) -> tuple[np.ndarray, int]:
+        picture = Image.open(self.paths[index]).convert("RGB")
+        top, left, height, width = self.crops.plan(picture.height, picture.width, Run(None))[0]
+        crop = picture.crop((left, top, left + width, top + height))
+        return np.array(crop.resize((224, 224), Image.Resampling.BILINEAR)), index % 10
+
+
+def photos(root: Path) -> Iterator[Row]:
+    folder = photo_folder(PHOTOS)
+    sdcore.prepare(folder, name="photos", cache_dir=root)
+    ds = sdcore.load("photos", split="train", cache_dir=root)
+
+    def ours(antialias: bool) -> Epoch:
+        steps = [{"type": "RandomResizedCrop", "size": 224, "antialias": antialias}]
+        return our_epoch(ds.with_pipeline(steps), CORES)
+
+    with peer("ffcv", folder) as ffcv:
+        yield compared("JPEG crops, antialiased", 1.3, PHOTOS, ours(True), "FFCV", ffcv, 5)
+
+    loader = torch.utils.data.DataLoader(
+        PillowCrops(folder), BATCH, shuffle=True, num_workers=CORES, persistent_workers=True
+    )
+
+    def pillow() -> None:
+        assert sum(len(images) for images, _ in loader) == PHOTOS
+
+    pillow()
+    yield compared(
+        "JPEG crops, antialias=False", 2.2, PHOTOS, ours(False), "Pillow in a DataLoader", pillow, 3
+    )
+
+
+def small_images(root: Path) -> Iterator[Row]:
+    path = KEPT / f"small-{SMALL_IMAGES}.npy"
+    if not path.exists():
+        np.save(path, np.random.default_rng(0).integers(0, 256, (SMALL_IMAGES, 32, 32, 3), np.uint8))
+
+    class Small(sdcore.BaseDatasetBuilder):
+        def _info(self) -> sdcore.DatasetInfo:
+            label = sdcore.ClassLabel(num_classes=10)
+            return sdcore.DatasetInfo({"image": sdcore.Image((32, 32, 3)), "label": label})
+
+        def _generate_examples(self, data_path: Path, split: str) -> Iterator:
+            for number, images in enumerate(np.split(np.load(path), 10)):
+                yield number, sdcore.Columns(image=images, label=np.arange(len(images)) % 10)
+
+    sdcore.prepare(Small, cache_dir=root)
+    ours = our_epoch(sdcore.load("small", split="train", cache_dir=root), CORES)
+    work = "CIFAR-shaped shuffled batches"
+    with peer("ffcv", path) as ffcv:
+        yield compared(work, 1.2, SMALL_IMAGES, ours, "FFCV raw", ffcv, 15)
+    with peer("litdata", path) as litdata:
+        yield compared(work, 20, SMALL_IMAGES, ours, "LitData", litdata, 3)
+
+
+def rays(root: Path) -> Iterator[Row]:
+    source = nerf_rays.write_scene(root.with_name("lego"))
+    sdcore.prepare("nerf-synthetic:lego", source=[source], split="train", skip_checksum=True, cache_dir=root)
+    scene = sdcore.SceneDataset(
+        sdcore.load("nerf-synthetic:lego", split="train", cache_dir=root), nerf_rays.STEPS
+    )
+    scene.set_iter(1000)
+    poses, images, views = torch.tensor(scene.poses), torch.tensor(scene.images), range(len(scene))
+
+    def ours() -> list[dict]:
+        return [scene[view] for view in views]
+
+    def plain() -> list[dict]:
+        return [nerf_rays.all_rays_then_some(scene, poses, images, view) for view in views]
+
+    assert {k: v.shape for k, v in ours()[0].items()} == {k: v.shape for k, v in plain()[0].items()}
+    our_ms, plain_ms = (1000 * seconds / len(scene) for seconds in median_seconds(ours, plain, rounds=7))
+    detail = f"sd {our_ms:.2f} ms a batch; all rays in torch {plain_ms:.0f} ms"
+    yield Row("NeRF training list, against computing all rays", plain_ms / our_ms, 25, detail)
+
+
+def run(scratch: Path) -> Iterator[Row]:
+    KEPT.mkdir(exist_ok=True)
+    for part in (photos, small_images, rays):
+        yield from part(scratch / "root")

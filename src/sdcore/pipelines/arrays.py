@@ -1,0 +1,29 @@
+"""Treats NumPy arrays and torch tensors alike, without importing torch."""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+
+def imported(module: str, name: str) -> Any:
+    """A name of a module that is already loaded, else None. Another thread may be half way through it."""
+    return getattr(sys.modules.get(module), name, None)
+
+
+def is_tensor(value: Any) -> bool:
+    return isinstance(value, imported("torch", "Tensor") or ())
+
+
+def namespace(value: Any) -> Any:
+    """NumPy or torch, for the functions that both spell alike."""
+    return sys.modules["torch"] if is_tensor(value) else np
+
+
+def as_array(value: Any) -> np.ndarray:
+    return value.detach().cpu().numpy() if is_tensor(value) else np.asarray(value)
+
+
+def like(model: Any, array: np.ndarray) -> Any:
+    """`array` as a tensor on the device of `model`, if that is a tensor."""
+    return sys.modules["torch"].from_numpy(array).to(model.device) if is_tensor(model) else array
