@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import sdcore
-from sdcli.commands import convert, inspect, listing, new, prepare, purge, verify
+from sdcli.commands import convert, inspect, listing, new, prepare, pull, purge, push, verify
 from sdcli.errors import explained
 
 app = typer.Typer(
@@ -24,6 +24,8 @@ app.command()(convert.convert)
 app.command()(purge.purge)
 app.command("list")(listing.list_recipes)
 app.command()(new.new)
+app.command()(push.push)
+app.command()(pull.pull)
 
 
 def _show_version(wanted: bool) -> None:

@@ -24,6 +24,10 @@ def verify(
     deep: Annotated[bool, typer.Option("--deep", help="Also decode every row.")] = False,
     repair: Annotated[bool, typer.Option("--repair", help="Build the damaged parts again.")] = False,
     source: flags.Sources = None,
+    from_: Annotated[
+        str | None,
+        flags.valued("--from", "SOURCE", "Repair by fetching the damaged files from a root or s3:// prefix."),
+    ] = None,
     workers: flags.Workers = None,
     cache_dir: flags.CacheDir = None,
     download_dir: flags.DownloadDir = None,
@@ -36,6 +40,7 @@ def verify(
     \b
     sd verify
     sd verify cifar10 --repair
+    sd verify cifar10 --repair --from s3://bucket/prefix
     """
     arguments = flags.passed_on(locals())
     with reporting(quiet) as report:
@@ -50,7 +55,8 @@ def _show(result: VerifyResult) -> None:
         say(f"There are no caches of sd under {result.root}")
     for cache in result.caches:
         rebuilt = f", {counted(cache.rebuilt_parts, 'part')} rebuilt" if cache.rebuilt_parts else ""
-        say(f"{cache.address} {cache.split}: {cache.status}, {size(cache.bytes)}{rebuilt}")
+        fetched = f", {counted(cache.refetched_files, 'file')} fetched" if cache.refetched_files else ""
+        say(f"{cache.address} {cache.split}: {cache.status}, {size(cache.bytes)}{rebuilt}{fetched}")
         for problem in cache.problems[:_PROBLEMS_SHOWN]:
             say(plain(f"  {problem.path} {problem.problem}"))
         if len(cache.problems) > _PROBLEMS_SHOWN:

@@ -10,7 +10,7 @@ from typing import Any
 from sdcore.errors import SdError, UsageError
 from sdcore.operations.results import load_line
 from sdcore.operations.survey import Scale, SplitUsage, survey_downloads, survey_split
-from sdcore.operations.targets import find_target
+from sdcore.operations.targets import find_bucket_target, find_target
 from sdcore.options import StoreOptions
 from sdcore.store.foreign import foreign_caches
 from sdcore.store.manifest import About, Manifest, Provenance
@@ -89,7 +89,13 @@ def inspect(
     download_dir: PathLike | None = None,
     processed_cache_dir: PathLike | None = None,
 ) -> Inspection:
-    """Describe a root or an address. `preview` names a picture to draw of the dataset's rows."""
+    """Describe a root, a bucket or an address. `preview` names a picture to draw of the dataset's rows."""
+    if in_bucket := find_bucket_target(target, cache_dir):
+        from sdcore.operations.bucket_inspect import inspect_bucket
+
+        if preview:
+            raise UsageError("--preview reads rows, and those are in a bucket", "`sd pull` the cache first")
+        return inspect_bucket(*in_bucket)
     root, address, published = find_target(target, cache_dir, download_dir, processed_cache_dir)
     scale = Scale()
     usages = [survey_split(split, scale) for split in split_folders(root, address)]
@@ -135,6 +141,8 @@ def _entry(root: Root, usage: SplitUsage, *, detailed: bool) -> CacheEntry:
         warning = _outdated(root, build.manifest) if build else None
     except SdError as error:
         warning = f"{error.message}; {error.hint}"
+    except PermissionError as error:
+        warning = f"{error.filename} is closed to this user"
     if build is None:
         name, config, variant, split_name = split.path.parts[-4:]
         config_name = config if ":" in usage.address else None

@@ -1,10 +1,20 @@
-"""What the argument of `inspect` and `verify` points at: a root, or an address within one."""
+"""What the argument of `inspect` and `verify` points at: a root or a bucket, or an address within one."""
 
 from sdcore.errors import CacheNotFound
+from sdcore.shipping.places import bucket_url
 from sdcore.store.address import Address, is_path
 from sdcore.store.resolving import not_found
 from sdcore.store.root import PathLike, Root, absolute
 from sdcore.store.splits import SplitFolder, published_splits
+
+
+def find_bucket_target(
+    target: PathLike | None, cache_dir: PathLike | None
+) -> tuple[str, Address | None] | None:
+    """The URL and the address, if the target is an `s3://` root or an address within one."""
+    if isinstance(target, str) and not is_path(target):
+        return (url, Address.parse(target)) if (url := bucket_url(cache_dir)) else None
+    return (url, None) if (url := bucket_url(target or cache_dir)) else None
 
 
 def find_target(

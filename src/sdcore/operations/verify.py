@@ -1,7 +1,8 @@
-"""`sd verify`: checks caches against their manifests. It uses no network, and writes only to repair."""
+"""`sd verify`: checks caches against their manifests. It writes only to repair."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -9,7 +10,8 @@ from sdcore.errors import CacheDamaged, FormatTooNew, SdError, UsageError
 from sdcore.events import Report, silent
 from sdcore.operations.checking import Fault, find_faults
 from sdcore.operations.requests import listed
-from sdcore.operations.targets import find_target
+from sdcore.operations.targets import find_bucket_target, find_target
+from sdcore.shipping.places import Place, open_source
 from sdcore.store.build import Build
 from sdcore.store.resolving import rebuild_command
 from sdcore.store.root import MANIFEST, PathLike, Root, absolute
@@ -18,7 +20,7 @@ from sdcore.store.splits import SplitFolder
 
 @dataclass(frozen=True)
 class Problem:
-    path: Path
+    path: Path | str
     problem: str
 
 
@@ -27,17 +29,18 @@ class SplitVerdict:
     address: str
     split: str
     status: Literal["ok", "damaged", "repaired", "too new"]
-    path: Path
+    path: Path | str
     bytes: int = 0
     problems: list[Problem] = field(default_factory=list)
     rebuilt_parts: int = 0
     # What would make it whole.
     remedy: str | None = None
+    refetched_files: int = 0
 
 
 @dataclass(frozen=True)
 class VerifyResult:
-    root: Path
+    root: Path | str
     ok: bool
     caches: list[SplitVerdict]
 
@@ -49,21 +52,36 @@ def verify(
     deep: bool = False,
     repair: bool = False,
     source: PathLike | Iterable[PathLike] | None = None,
+    from_: PathLike | None = None,
     workers: int | None = None,
     cache_dir: PathLike | None = None,
     download_dir: PathLike | None = None,
     processed_cache_dir: PathLike | None = None,
     report: Report = silent,
 ) -> VerifyResult:
-    """Hash every file of a root or an address. `quick` checks sizes only; `deep` also decodes every row.
+    """Hash every file of a root, a bucket or an address. `quick` checks sizes; `deep` also decodes each row.
 
     Damage is returned, not raised. With `repair`, damaged parts are built again from what the cache was built
-    from; `source` says where that is now.
+    from; `source` says where that is now. With `from_`, a root or bucket that has a copy, the damaged files
+    are fetched from there instead.
     """
     if quick and deep:
         raise UsageError("--quick and --deep exclude each other", "choose one")
     if source and not repair:
         raise UsageError("--source is used only by a repair", "add --repair")
+    if from_ is not None and not repair:
+        raise UsageError("--from is used only by a repair", "add --repair")
+    if from_ is not None and source:
+        raise UsageError("--from and --source exclude each other", "give a copy of the cache, or raw files")
+    copies = None if from_ is None else open_source(from_)
+    if in_bucket := find_bucket_target(target, cache_dir):
+        from sdcore.operations.bucket_verify import verify_bucket
+
+        if deep:
+            raise UsageError("--deep reads rows, and those are in a bucket", "`sd pull` the cache first")
+        if repair and not copies:
+            raise UsageError("a bucket is repaired from a copy", "add --from and a root that has the cache")
+        return verify_bucket(*in_bucket, quick, copies, workers, report)
     root, _, splits = find_target(target, cache_dir, download_dir, processed_cache_dir)
     checks = [_Check(root, split) for split in splits]
     builds = [check.build for check in checks if check.build]
@@ -81,7 +99,9 @@ def verify(
         checks, key=lambda each: each.build.manifest.first_built.timestamp() if each.build else 0
     ):
         verdict = check.verdict()
-        if repair and verdict.status == "damaged" and check.build:
+        if copies and verdict.status == "damaged":
+            verdict = check.refetched(verdict, copies, workers, report)
+        elif repair and verdict.status == "damaged" and check.build:
             verdict = check.repaired(verdict, [absolute(path) for path in listed(source)], workers, report)
         verdicts[check] = verdict
     ordered = [
@@ -131,6 +151,19 @@ class _Check:
         remedy = f"run: {self.root.command('verify', manifest.address, '--repair')}"
         return replace(verdict, status="damaged", problems=problems, remedy=remedy) if problems else verdict
 
+    def refetched(
+        self, verdict: SplitVerdict, copies: Place, workers: int | None, report: Report
+    ) -> SplitVerdict:
+        from sdcore.operations.refetch import refetch_split
+
+        try:
+            if any(fault.in_content for fault in self.faults):
+                raise SdError("its files are as they were built, so a copy of them would not help")
+            count = refetch_split(self.root, self.split, self.build, copies, workers, report)
+        except SdError as error:
+            return replace(verdict, remedy=f"it cannot be repaired from {copies.location}: {error}")
+        return replace(verdict, status="repaired", refetched_files=count, remedy=None)
+
     def repaired(
         self, verdict: SplitVerdict, sources: list[Path], workers: int | None, report: Report
     ) -> SplitVerdict:
@@ -147,10 +180,12 @@ class _Check:
                 cause = error.message
         manifest = self.build.manifest
         conversion = manifest.provenance.converted_from
+        repair = partial(self.root.command, "verify", manifest.address, "--repair")
         ways = [
             f"mend or prepare the variant {conversion.variant}, then repair again"
             if conversion
-            else f"give the raw files: {self.root.command('verify', manifest.address, '--repair', '--source', 'PATH')}",
+            else f"give the raw files: {repair('--source', 'PATH')}",
+            f"or fetch from a copy: {repair('--from', 'ROOT')}",
             f"or build it anew: {rebuild_command(self.root, manifest, '--force')}",
         ]
         return replace(verdict, remedy="\n".join([f"it cannot be repaired: {cause}", *ways]))

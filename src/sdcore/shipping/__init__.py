@@ -1,0 +1,1 @@
+"""Copying caches between roots and S3 buckets."""

@@ -1,0 +1,98 @@
+"""Copies a build into a root. The copy is a build like any other: a folder of its own, manifest last."""
+
+import shutil
+from contextlib import closing, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from sdcore.building.commit import delete_build, seal_build
+from sdcore.building.states import build_state
+from sdcore.building.workspace import Workspace
+from sdcore.events import Report
+from sdcore.shipping.cargo import Cargo, File, Moved
+from sdcore.store.build import Build, file_problem
+from sdcore.store.manifest import ListedFile, Manifest
+from sdcore.store.splits import BUILDING, SplitFolder, marker
+from sdcore.writers.base import SCRATCH
+from sdcore.writers.durable import sync
+
+# Files are taken over by their hashes, so any copy can use what any other has left.
+_PLAN = "copy"
+
+
+class Landing(Workspace):
+    """Where a build resumes by whole parts, this resumes by single files."""
+
+    def __init__(self, split: SplitFolder) -> None:
+        super().__init__(split, _PLAN)
+        self.moved = Moved()
+        self._worth_keeping = False
+
+    def __exit__(self, *exception: object) -> None:
+        if self._worth_keeping and marker(self.folder, BUILDING).exists():
+            self._heartbeat.stop()
+        else:
+            super().__exit__(*exception)
+
+    def fill(self, manifest: Manifest, cargo: Cargo, threads: int | None, report: Report) -> Build:
+        """Gather the files of `manifest`, fetching those that no build here has, and seal the build."""
+        shutil.rmtree(self.folder / SCRATCH)
+        donors = [*self.split.unmarked_builds(), *reversed(self._earlier_copies())]
+
+        def read(listing: ListedFile) -> bytes:
+            donor = next((d for d in donors if not file_problem(d, listing, hashed=True)), None)
+            # Another process may delete a dead copy at any time.
+            with suppress(FileNotFoundError):
+                if donor:
+                    return (donor / listing.path).read_bytes()
+            return cargo.read(listing)
+
+        def obtain(file: File) -> bool:
+            kept = any(self._link(donor, file) for donor in donors)
+            if not kept:
+                self._fetch(cargo, file)
+            sync(self.folder / file.path)
+            return not kept
+
+        files = cargo.files(manifest, read)
+        with closing(cargo.in_parallel(obtain, files, threads, report, "copying")) as results:
+            for file, copied in results:
+                self.moved.count(file, copied)
+        build = Build(self.folder, manifest=replace(manifest, build=self.folder.name))
+        seal_build(build)
+        self._delete_dead_copies()
+        return build
+
+    def abandon(self) -> None:
+        self._worth_keeping = False
+
+    def _fetch(self, cargo: Cargo, file: File) -> None:
+        path = self.folder / file.path
+        path.parent.mkdir(parents=True, exist_ok=True)
+        # A donor's file that failed its hash may still be linked here, and must not be written to.
+        path.unlink(missing_ok=True)
+        try:
+            with path.open("xb") as output:
+                output.writelines(cargo.chunks(file))
+        except BaseException:
+            path.unlink(missing_ok=True)
+            raise
+        self._worth_keeping = True
+
+    def _earlier_copies(self) -> list[Path]:
+        found = []
+        for folder in self.split.build_folders():
+            with suppress(FileNotFoundError, PermissionError):
+                if (
+                    folder != self.folder
+                    and (marker(folder, BUILDING) / "plan").read_bytes() == _PLAN.encode()
+                ):
+                    found.append(folder)
+        return found
+
+    def _delete_dead_copies(self) -> None:
+        self._worth_keeping = True
+        for folder in self._earlier_copies():
+            with suppress(OSError):
+                if build_state(self.split, folder) == "unfinished":
+                    delete_build(folder)

@@ -1,0 +1,242 @@
+"""`push`, `pull`, `inspect` and `verify` against a real S3 server."""
+
+import os
+import secrets
+import traceback
+
+import pytest
+
+import sdcore
+from support.s3 import BUCKET, KEY, SECRET, S3Server
+from support.shipping import (
+    after_files,
+    data_files,
+    flip,
+    flipped,
+    forged,
+    live_folder,
+    prepare_clips,
+    prepare_noise,
+    videos,
+)
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    server = S3Server(tmp_path_factory.mktemp("s3"))
+    server.start()
+    yield server
+    server.kill()
+
+
+class Remote:
+    def __init__(self, server):
+        prefix = f"équipe {secrets.token_hex(4)}/a+b%20"
+        self.url, self.store = f"s3://{BUCKET}/{prefix}", server.store(prefix)
+
+    def sizes(self):
+        return {entry["path"]: entry["size"] for page in self.store.list() for entry in page}
+
+    def key(self, *words):
+        return min(key for key in self.sizes() if all(word in key for word in words))
+
+    def edit(self, key, change):
+        self.store.put(key, change(bytes(self.store.get(key).bytes())))
+
+
+@pytest.fixture(autouse=True)
+def remote(server, monkeypatch):
+    for name in [name for name in os.environ if name.startswith("AWS_") or name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    for name, value in server.environment.items():
+        monkeypatch.setenv(name, value)
+    return Remote(server)
+
+
+@pytest.fixture
+def node(tmp_path):
+    return tmp_path / "node"
+
+
+def test_frames_go_up_and_come_down_through_the_commands(sd, root, remote, node):
+    address = prepare_clips(root, name="vidéos", video="frames")
+    assert f"It is in {remote.url}" in sd("push", address, f"{remote.url}/").stdout
+    listed = sd.json("inspect", remote.url)
+    assert [(c["address"], c["split"], c["layout"], c["num_rows"]) for c in listed["caches"]] == [
+        (address, "train", "lance-video-frames", 4),
+        (address, "test", "lance-video-frames", 2),
+    ]
+    assert listed["usage"]["caches"] == listed["usage"]["total"] == sum(remote.sizes().values())
+    assert "class 1" in sd("inspect", address, "--cache-dir", remote.url).stdout
+    assert sd("verify", remote.url).stdout.count(": ok") == 2
+    sd("pull", remote.url, address, "--cache-dir", node)
+    here, there = (sdcore.load(address, split="train", window_length=4, cache_dir=r) for r in (root, node))
+    assert len(here) == len(there) > 0
+    assert all((a["video"] == b["video"]).all() for a, b in zip(here, there, strict=True))
+    stored = [bytes(remote.store.get(key).bytes()) for key in remote.sizes()] + [*data_files(node).values()]
+    assert not any(secret.encode() in content for content in stored for secret in (KEY, SECRET))
+    assert {split.status for split in sdcore.push(address, remote.url).splits} == {"up to date"}
+
+
+def test_more_keys_than_one_listing_holds(root, remote, node):
+    address = prepare_noise(root, 1010, 100, shard_size=100)
+    (sent,) = sdcore.push(address, remote.url).splits
+    assert sent.copied_files > 1000
+    assert sdcore.push(address, remote.url).splits[0].status == "up to date"
+    assert sdcore.inspect(remote.url).caches[0].bytes > sent.bytes
+    remote.store.delete(last := max(key for key in remote.sizes() if key.endswith(".arrow")))
+    (verdict,) = sdcore.verify(remote.url, quick=True).caches
+    assert [(problem.path, problem.problem) for problem in verdict.problems] == [
+        (f"{remote.url}/{last}", "is missing")
+    ]
+    assert sdcore.push(address, remote.url).splits[0].copied_files == 1
+    sdcore.pull(remote.url, address, cache_dir=node)
+    assert data_files(live_folder(node, address)) == data_files(live_folder(root, address))
+
+
+def test_a_large_file_goes_in_parts_and_only_if_it_passes_its_hash(root, remote, node):
+    address = prepare_noise(root, 20, 1 << 20)
+    (shard,) = live_folder(root, address).glob("*.arrow")
+    flip(shard)
+    with pytest.raises(sdcore.CacheDamaged, match=f"{shard.name} does not match"):
+        sdcore.push(address, remote.url)
+    assert remote.sizes() == {}
+    flip(shard)
+    sdcore.push(address, remote.url)
+    # S3 ends the tag of a multipart upload with its number of parts.
+    assert remote.store.head(remote.key(".arrow"))["e_tag"].strip('"').endswith("-3")
+    sdcore.pull(remote.url, address, cache_dir=node)
+    assert data_files(live_folder(node, address)) == data_files(live_folder(root, address))
+
+
+def test_copies_resume_after_the_server_dies(root, server, remote, node, monkeypatch):
+    monkeypatch.setenv("AWS_MAX_ATTEMPTS", "2")
+    address = prepare_noise(root, 200, 1000, shard_size=4000)
+
+    def through_a_death(copy, published):
+        try:
+            with pytest.raises(sdcore.SdError, match=r"(?s)connection to the server failed.*files are kept"):
+                copy(workers=2, report=after_files(10, server.kill))
+        finally:
+            server.kill()
+            server.start()
+        assert sdcore.inspect(published).caches == []
+        (split,) = copy().splits
+        assert split.kept_files >= 10
+        assert split.copied_files >= 10
+
+    through_a_death(lambda **options: sdcore.push(address, remote.url, **options), remote.url)
+    through_a_death(lambda **options: sdcore.pull(remote.url, address, cache_dir=node, **options), node)
+    assert data_files(live_folder(node, address)) == data_files(live_folder(root, address))
+
+
+def test_damage_in_the_bucket_is_found_refused_and_repaired(sd, root, remote, node):
+    address = prepare_clips(root, video="path")
+    sdcore.push(address, remote.url)
+    remote.edit(victim := remote.key("/train/", ".webm"), flipped)
+    assert sdcore.verify(remote.url, quick=True).ok
+    assert f"{victim} does not match its SHA-256" in sd("verify", remote.url, code=3).stdout
+    with pytest.raises(sdcore.CacheDamaged, match="does not match"):
+        sdcore.pull(remote.url, address, cache_dir=node)
+    assert sdcore.inspect(node).caches == []
+    remote.edit(remote.key("/test/manifest.json"), flipped)
+    assert [cache.split for cache in sdcore.inspect(remote.url).caches if cache.warning] == ["test"]
+    repaired = sdcore.verify(remote.url, repair=True, from_=root)
+    assert [(c.split, c.status, c.refetched_files) for c in repaired.caches] == [
+        ("test", "repaired", 0),
+        ("train", "repaired", 1),
+    ]
+    sdcore.pull(remote.url, address, cache_dir=node)
+    assert videos(node, address) == videos(root, address)
+
+
+def test_a_root_is_repaired_from_the_bucket(root, remote):
+    address = prepare_clips(root, video="path")
+    sdcore.push(address, remote.url)
+    whole = videos(root, address)
+    flip(next(live_folder(root, address).rglob("*.webm")))
+    result = sdcore.verify(repair=True, from_=remote.url)
+    assert result.ok
+    assert sum(cache.refetched_files for cache in result.caches) == 1
+    assert videos(root, address) == whole
+
+
+def test_a_bare_name_means_the_variant_that_came_first(root, remote, node):
+    older, newer = prepare_clips(root), prepare_clips(root, format="lance")
+    limited = prepare_clips(root, limit=1)
+    sdcore.push(limited, remote.url)
+    with pytest.raises(sdcore.CacheNotFound, match=f"name one that is there: {limited}"):
+        sdcore.pull(remote.url, "clips", cache_dir=node)
+    sdcore.push(newer, remote.url)
+    sdcore.push(older, remote.url)
+    prepare_clips(root, format="lance", force=True)
+    sdcore.push(newer, remote.url)
+    assert sdcore.pull(remote.url, "clips", cache_dir=node).address == newer
+    assert sdcore.inspect(remote.url).usage.superseded > 0
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda body: body["files"][0].update(path="../../../escaped"),
+        lambda body: body.update(build=".."),
+        lambda body: body.update(name="other"),
+        lambda body: body.update(split="../escaped"),
+    ],
+)
+def test_a_forged_manifest_writes_nothing(root, remote, node, change):
+    sdcore.push(address := prepare_noise(root, 2, 10), remote.url)
+    remote.edit(remote.key("/train/manifest.json"), lambda content: forged(content, change))
+    with pytest.raises(sdcore.CacheDamaged):
+        sdcore.pull(remote.url, address, cache_dir=node)
+    assert not node.exists()
+
+
+def test_a_missing_bucket_is_named_and_not_created(sd, root):
+    address = prepare_noise(root, 2, 10)
+    assert "the bucket absent does not exist" in sd("push", address, "s3://absent/x", code=1).stderr
+    for operation in (sdcore.inspect, sdcore.verify, lambda url: sdcore.pull(url, address)):
+        with pytest.raises(sdcore.SdError, match="the bucket absent does not exist"):
+            operation("s3://absent")
+
+
+@pytest.mark.parametrize(
+    ("variables", "url", "text"),
+    [
+        ({"AWS_SECRET_ACCESS_KEY": "HIDDEN"}, None, "refused the credentials"),
+        ({"AWS_ACCESS_KEY_ID": "HIDDEN"}, None, "refused the credentials"),
+        ({"AWS_SECRET_ACCESS_KEY": "HID\nDEN"}, None, "AWS_SECRET_ACCESS_KEY holds a character"),
+        ({"AWS_ENDPOINT_URL": "http://me:HIDDEN@{host}"}, None, "AWS_ENDPOINT_URL is not"),
+        ({"AWS_ENDPOINT_URL": "{host}"}, None, "AWS_ENDPOINT_URL is not"),
+        ({"AWS_MAX_ATTEMPTS": "many"}, None, "AWS_MAX_ATTEMPTS"),
+        # Were this let through, the client would ask the metadata address, so that is this server too.
+        ({"AWS_SECRET_ACCESS_KEY": "", "AWS_METADATA_ENDPOINT": "http://{host}"}, None, "no S3 credentials"),
+        ({}, "s3://me:HIDDEN@caches/x", "takes no credentials"),
+        ({}, "s3://me:HIDDEN/HIDDEN@caches/x", "takes no credentials"),
+        ({}, "s3://caches/x/../y", "not a valid"),
+        ({}, "s3://", "not a valid"),
+    ],
+)
+def test_wrong_settings_are_explained_without_the_secret(
+    root, server, remote, monkeypatch, variables, url, text
+):
+    address = prepare_noise(root, 2, 10)
+    with monkeypatch.context() as patched, pytest.raises(sdcore.SdError, match=text) as caught:
+        for name, value in variables.items():
+            patched.setenv(name, value.format(host=server.endpoint.removeprefix("http://")))
+        sdcore.push(address, url or remote.url)
+    shown = "".join(traceback.format_exception(caught.value))
+    assert not any(secret in shown for secret in ("HID", KEY, SECRET))
+    assert remote.sizes() == {}
+
+
+def test_variables_from_a_file_saved_on_windows_work(root, server, remote, monkeypatch):
+    for name, value in server.environment.items():
+        monkeypatch.setenv(name, f"{value}\r")
+    assert sdcore.push(prepare_noise(root, 2, 10), remote.url).splits[0].status == "copied"
+
+
+def test_what_needs_rows_on_a_disk_says_so(remote):
+    for operation, options in [(sdcore.verify, {"deep": True}), (sdcore.inspect, {"preview": "x.png"})]:
+        with pytest.raises(sdcore.UsageError, match="sd pull"):
+            operation(remote.url, **options)
