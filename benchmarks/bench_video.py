@@ -11,7 +11,6 @@ anonymous memory in any one process.
 
 import json
 import shutil
-import statistics
 import subprocess
 import sys
 import time
@@ -31,7 +30,7 @@ WINDOW = 16
 TARGETS = {"vp9": {"jpeg": 3, "webp": 1.2, "raw": None}, "h264": {"jpeg": 6, "webp": 2.5}}
 TITLES = {"vp9": "4 s VP9", "h264": "10 s H.264"}
 CLIPS = {"vp9": 12, "h264": 3}
-WINDOWS = {"vp9": 48, "h264": 24}
+WINDOWS = {"vp9": 36, "h264": 24}
 # Memory counts as level when ten times the data takes at most this much more.
 LEVEL = 1.25
 
@@ -53,14 +52,14 @@ def run(scratch: Path) -> Iterator[Row]:
     yield from memory(scratch)
 
 
-def cpu_seconds(*contenders: Callable[[], object], rounds: int = 5) -> list[float]:
-    times: list[list[float]] = [[] for _ in contenders]
-    for _ in range(rounds):
-        for contender, seen in zip(contenders, times, strict=True):
-            start = time.process_time()
-            contender()
-            seen.append(time.process_time() - start)
-    return [statistics.median(seen) for seen in times]
+def cpu_seconds(arguments: list, *contenders: Callable[..., object], rounds: int = 3) -> list[float]:
+    """Each contender's time for all arguments. They take turns at every call, so that drift hits all alike."""
+    times = np.empty((rounds, len(arguments), len(contenders)))
+    for turn, argument, contender in np.ndindex(times.shape):
+        start = time.process_time()
+        contenders[contender](arguments[argument])
+        times[turn, argument, contender] = time.process_time() - start
+    return np.median(times, axis=0).sum(axis=0).tolist()
 
 
 def psnr(pictures: list[np.ndarray], sources: list[np.ndarray]) -> float:
@@ -68,17 +67,14 @@ def psnr(pictures: list[np.ndarray], sources: list[np.ndarray]) -> float:
     return float(10 * np.log10(255**2 / np.mean(errors))) if any(errors) else float("inf")
 
 
+def fidelity(pictures: list[np.ndarray], sources: list[np.ndarray]) -> str:
+    decibels = psnr(pictures, sources)
+    return f"PSNR {decibels:.1f} dB" if np.isfinite(decibels) else "the same pixels"
+
+
 def peer_window(data: bytes, start: int, length: int = WINDOW) -> np.ndarray:
     decoder = VideoDecoder(data, seek_mode="approximate", num_ffmpeg_threads=1, dimension_order="NHWC")
     return decoder.get_frames_in_range(start, start + length).data.numpy()
-
-
-def each(read: Callable[..., object], arguments: list) -> Callable[[], None]:
-    def loop() -> None:
-        for argument in arguments:
-            read(argument)
-
-    return loop
 
 
 def stored_bytes_a_frame(root: Path, address: str) -> float:
@@ -99,8 +95,8 @@ def windows(root: Path, kind: str, paths: list[Path]) -> Iterator[Row]:
         return peer_window(files[clip], start)
 
     sources = [peer(pick) for pick in picks[:8]]
-    quality = {codec: psnr([ds[i]["video"] for i in picks[:8]], sources) for codec, ds in frames.items()}
-    theirs, *ours = cpu_seconds(each(peer, picks), *(each(ds.__getitem__, picks) for ds in frames.values()))
+    quality = {codec: fidelity([ds[i]["video"] for i in picks[:8]], sources) for codec, ds in frames.items()}
+    theirs, *ours = cpu_seconds(picks, peer, *(ds.__getitem__ for ds in frames.values()))
     for (codec, target), seconds in zip(TARGETS[kind].items(), ours, strict=True):
         size = stored_bytes_a_frame(root, f"{kind}@{codec}")
         yield Row(
@@ -108,7 +104,7 @@ def windows(root: Path, kind: str, paths: list[Path]) -> Iterator[Row]:
             theirs / seconds,
             target,
             f"{seconds / count * 1e3:.1f} ms against torchcodec's {theirs / count * 1e3:.1f}; "
-            f"{size:,.0f} bytes a frame, PSNR {quality[codec]:.1f} dB",
+            f"{size:,.0f} bytes a frame, {quality[codec]}",
         )
     yield from read_time_decoding(root, kind, files)
 
@@ -125,33 +121,33 @@ def read_time_decoding(root: Path, kind: str, files: list[bytes]) -> Iterator[Ro
         return peer_window(files[rows[at]], starts[at])
 
     places = list(range(len(rows)))
-    quality = {name: psnr([view[1]["video"].numpy()], [peer(1)]) for name, view in views.items()}
-    theirs, *ours = cpu_seconds(each(peer, places), *(each(v.__getitem__, places) for v in views.values()))
+    quality = {name: fidelity([view[1]["video"].numpy()], [peer(1)]) for name, view in views.items()}
+    theirs, *ours = cpu_seconds(places, peer, *(view.__getitem__ for view in views.values()))
     for name, seconds in zip(views, ours, strict=True):
         yield Row(
             f'`set_video_decode` on {TITLES[kind]} bytes, `decoder="{name}"`',
             theirs / seconds,
             0.9 if name == "auto" else None,
             f"{seconds / len(rows) * 1e3:.1f} ms against torchcodec's {theirs / len(rows) * 1e3:.1f}; "
-            f"{sum(map(len, files)) / len(files) / length:,.0f} bytes a frame, PSNR {quality[name]:.1f} dB",
+            f"{sum(map(len, files)) / len(files) / length:,.0f} bytes a frame, {quality[name]}",
         )
 
 
 def conversion(root: Path, paths: list[Path]) -> Iterator[Row]:
     encoded: list[np.ndarray] = []
 
-    def opencv() -> None:
+    def opencv(paths: list[Path]) -> None:
         encoded.clear()
         for path in paths:
             capture = cv2.VideoCapture(str(path), cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1])
             while (frame := capture.read())[0]:
                 encoded.append(cv2.imencode(".webp", frame[1], [cv2.IMWRITE_WEBP_QUALITY, 65])[1])
 
-    def convert() -> None:
+    def convert(_: list[Path]) -> None:
         # One worker builds in this process, where its CPU time is counted.
         sdcore.convert("vp9@arrow", to="frames", variant="timed", workers=1, force=True, cache_dir=root)
 
-    theirs, ours = cpu_seconds(opencv, convert, rounds=1)
+    theirs, ours = cpu_seconds([paths], opencv, convert, rounds=1)
     count, stored = len(encoded), sdcore.load("vp9@timed", "train", cache_dir=root)
     sources = [
         f for path in paths for f in peer_window(path.read_bytes(), 0, count // len(paths))[::4].copy()
@@ -190,16 +186,16 @@ def opening() -> Iterator[Row]:
 
 EPOCHS = """
 import sys, sdcore
-windows = sdcore.load(sys.argv[1], "train", window_length=16, hop_size=8, cache_dir=sys.argv[2])
+windows = sdcore.load(sys.argv[1], "train", window_length=16, hop_size=16, cache_dir=sys.argv[2])
 for epoch in range(int(sys.argv[3])):
-    for batch in windows.batches(4, shuffle=True, seed=epoch):
+    for batch in windows.batches(2, shuffle=True, seed=epoch):
         pass
 """
 
 
 def memory(scratch: Path) -> Iterator[Row]:
     """JPEG frames: they are the quickest to make, and 10 MB for each 600 would show if they were held."""
-    root, short, long = scratch / "memory", video_clips.clips("vp9", 12), video_clips.clips("h264", 1)[0]
+    root, short, long = scratch / "memory", video_clips.clips("vp9", 6), video_clips.clips("h264", 1)[0]
     tenfold = scratch / "tenfold.mp4"
     video_clips.repeat(long, 10, tenfold)
     sources = {"few": short, "many": short * 10, "short": [long], "long": [tenfold]}

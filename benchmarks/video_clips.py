@@ -2,8 +2,8 @@
 
 The scene is a "dead leaves" picture, overlapping shapes of all sizes, which has the edges and the spectrum
 of a photograph. A shaking camera films it, an object moves across it, and the sensor adds noise. Its detail
-is set so that a 427x240 frame takes about 6,500 bytes as WebP at quality 65, and the VP9 clips have the
-mean size of a Something-Something V2 clip, 88 kB.
+is set so that a 427x240 frame takes about 6,000 bytes as WebP at quality 65, and the VP9 clips have about
+the mean size of a Something-Something V2 clip, 88 kB.
 """
 
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ from benchmarks.harness import KEPT
 
 # Extension, encoder, frames a second, seconds, and what differs from the encoder's defaults.
 KINDS = {
-    "vp9": ("webm", "libvpx-vp9", 12, 4, {"b": "176k", "cpu-used": "4"}),
+    "vp9": ("webm", "libvpx-vp9", 12, 4, {"b": "205k", "cpu-used": "4"}),
     "h264": ("mp4", "libx264", 30, 10, {}),
 }
 WIDTH, HEIGHT = 427, 240
@@ -55,7 +55,7 @@ def _dead_leaves(rng: np.random.Generator, height: int, width: int, leaves: int)
         centre, axes = rng.integers((width, height)).tolist(), (radius * rng.uniform(0.5, 2, 2)).astype(int)
         cv2.ellipse(canvas, centre, axes.tolist(), rng.uniform(0, 180), 0, 360, colour, -1, cv2.LINE_AA)
     picture = cv2.GaussianBlur(canvas, (0, 0), 0.8).astype(np.float32)
-    for scale, strength in [(3, 2.5), (12, 4), (60, 10)]:
+    for scale, strength in [(3, 3.5), (12, 5), (60, 10)]:
         grain = rng.normal(0, strength, (height // scale, width // scale)).astype(np.float32)
         picture += cv2.resize(grain, (width, height), interpolation=cv2.INTER_CUBIC)[..., None]
     return picture

@@ -30,6 +30,8 @@ FRAME_SCHEMA = pa.schema(
     ]
 )
 _BATCH_BYTES = 1 << 20
+# Pages of about one batch. At Lance's default of 8 MB, a writer holds 100 MB more and a read is no faster.
+_LANCE_BUFFER_BYTES = len(FRAME_SCHEMA) * 1_000_000
 
 
 class FramesWriter(ArrowWriter):
@@ -76,6 +78,7 @@ class FramesWriter(ArrowWriter):
             str(self.folder),
             schema=FRAME_SCHEMA,
             max_bytes_per_file=self.shard_size,
+            data_cache_bytes=_LANCE_BUFFER_BYTES,
             data_storage_version=STORAGE_VERSION,
         )
         for fragment in fragments:
