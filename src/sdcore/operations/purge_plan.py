@@ -9,6 +9,7 @@ from typing import Literal
 
 from sdcore.building.commit import own_entries
 from sdcore.operations.survey import (
+    NO_PERMISSION,
     BuildUsage,
     DownloadUsage,
     Scale,
@@ -67,13 +68,15 @@ class Planner:
         self.spared: list[Spared] = []
         self._now = datetime.now(UTC)
         scale = Scale()
-        self._everywhere = [survey_split(split, scale) for split in split_folders(root)]
+        # With addresses, only their own folders are worth a word.
+        on_closed = (lambda _: None) if selector.addresses else self._spare_closed
+        self._everywhere = [survey_split(split, scale) for split in split_folders(root, None, on_closed)]
         self._downloads = survey_downloads(root, scale)
         self._splits = self._everywhere
         if selector.addresses:
             wanted = set()
             for address in selector.addresses:
-                if not (folders := set(split_folders(root, address))):
+                if not (folders := set(split_folders(root, address, self._spare_closed))):
                     raise not_found(root, address)
                 wanted |= folders
             self._splits = [usage for usage in self._everywhere if usage.split in wanted]
@@ -84,6 +87,9 @@ class Planner:
                 for r in u.live.manifest.provenance.sources
             }
             self._downloads = [d for d in self._downloads if selector.downloads and d.folder.name in used]
+
+    def _spare_closed(self, folder: Path) -> None:
+        self.spared.append(Spared(str(folder.relative_to(self.root.processed)), folder, NO_PERMISSION))
 
     def items(self) -> list[PurgeItem]:
         selector = self.selector

@@ -16,6 +16,8 @@ from sdcore.store.build import Build
 from sdcore.store.root import BUILDS, Root
 from sdcore.store.splits import BUILDING, RETIRED, SplitFolder, is_build_id, marker, subfolders
 
+NO_PERMISSION = "this user may not read it"
+
 
 class Scale:
     """Adds up file sizes. A file counts once, for whoever asks first, however many hard links it has."""
@@ -84,12 +86,12 @@ def survey_split(split: SplitFolder, scale: Scale) -> SplitUsage:
     except FormatTooNew:
         closed = "a newer release of sd wrote it"
     except PermissionError:
-        closed = "this user may not read it"
+        closed = NO_PERMISSION
     builds = []
     for folder, state in sorted(states.items(), key=lambda item: item[1] != "live"):
         paths = [*own_entries(folder), marker(folder, BUILDING), *[split.manifest_path] * (state == "live")]
         if state == "superseded":
-            time = modified(marker(folder, RETIRED), split.manifest_path)
+            time = modified(marker(folder, RETIRED), split.manifest_path, folder)
         else:
             time = live.manifest.built if live and state == "live" else modified(folder)
         builds.append(BuildUsage(folder, state, scale.weigh(paths), time))

@@ -1,7 +1,7 @@
 """Finding the splits under a root, and telling which of their builds is live."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -110,16 +110,29 @@ def is_build_id(name: str) -> bool:
     return _BUILD_ID.fullmatch(name) is not None
 
 
-def split_folders(root: Root, address: Address | None = None) -> Iterator[SplitFolder]:
-    """Every split's folder, published or not. What an address leaves open matches everything."""
+def split_folders(
+    root: Root, address: Address | None = None, on_closed: Callable[[Path], None] | None = None
+) -> Iterator[SplitFolder]:
+    """Every split's folder, published or not. What an address leaves open matches everything.
+
+    A folder that this user may not list raises, unless `on_closed` is there to be told of it.
+    """
 
     def matching(parent: Path, wanted: str | None) -> list[Path]:
-        return [parent / name_key(wanted)] if wanted else [p for p in subfolders(parent) if p.name != LOCKS]
+        try:
+            return (
+                [parent / name_key(wanted)] if wanted else [p for p in subfolders(parent) if p.name != LOCKS]
+            )
+        except PermissionError:
+            if on_closed is None:
+                raise
+            on_closed(parent)
+            return []
 
     for dataset in matching(root.caches, address.name if address else None):
         for config in matching(dataset, address.config if address else None):
             for variant in matching(config, address.variant if address else None):
-                yield from map(SplitFolder, subfolders(variant))
+                yield from map(SplitFolder, matching(variant, None))
 
 
 def published_splits(root: Root, address: Address | None = None) -> list[SplitFolder]:
