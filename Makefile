@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 DEMO := STABLE_DATASETS_CACHE_DIR=.demo $(BIN)
 
-.PHONY: demo test lint soak bench clean
+.PHONY: demo test lint soak bench compiled clean
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
@@ -27,7 +27,11 @@ demo: $(READY)-demo
 	$(DEMO)/sd inspect
 	$(DEMO)/python examples/demo.py
 
-test: $(READY)
+# Tests and benchmarks start `sd` hundreds of times, and Python may have been told to keep no bytecode.
+compiled: $(READY)
+	$(BIN)/python -m compileall -q src recipes
+
+test: compiled
 	$(BIN)/python -m pytest -q -n auto --maxprocesses 8 --dist worksteal
 
 lint: $(READY)
@@ -36,11 +40,11 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-soak: $(READY)
+soak: compiled
 	SD_SOAK=1 $(BIN)/python -m pytest -q tests/faults tests/properties
 
 # make bench TOPICS="images video" runs some; RECORD=1 also rewrites docs/performance.md.
-bench: $(READY)
+bench: compiled
 	$(BIN)/python -m benchmarks $(TOPICS) $(if $(RECORD),--record)
 
 clean:

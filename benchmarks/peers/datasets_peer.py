@@ -17,7 +17,9 @@ FEATURES = datasets.Features(image=datasets.Image(), label=datasets.ClassLabel(n
 def examples(prefix):
     images = gzip.decompress((SOURCE / f"{prefix}-images-idx3-ubyte.gz").read_bytes())
     labels = gzip.decompress((SOURCE / f"{prefix}-labels-idx1-ubyte.gz").read_bytes())
-    for image, label in zip(np.frombuffer(images, np.uint8, offset=16).reshape(-1, 28, 28), labels[8:], strict=True):
+    for image, label in zip(
+        np.frombuffer(images, np.uint8, offset=16).reshape(-1, 28, 28), labels[8:], strict=True
+    ):
         yield {"image": image, "label": label}
 
 

@@ -10,7 +10,13 @@ import pyarrow as pa
 from sdcore.errors import RecipeError
 from sdcore.features import Feature, feature_from_json
 
-_LANCE_COLUMNS = {"_rowid", "_rowaddr", "_rowoffset"}
+_LANCE_COLUMNS = {
+    "_rowid",
+    "_rowaddr",
+    "_rowoffset",
+    "_row_created_at_version",
+    "_row_last_updated_at_version",
+}
 
 
 class Version(str):
@@ -94,7 +100,7 @@ class Features(dict[str, Feature]):
             if not isinstance(name, str) or not name or {".", "`"} & set(name) or name in _LANCE_COLUMNS:
                 raise RecipeError(
                     f"{name!r} cannot name a column",
-                    "use a name without dots or backticks, as Lance requires",
+                    "use a name without dots or backticks that is not one of Lance's own, such as _rowid",
                 )
 
     def arrow_schema(self) -> pa.Schema:

@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 
+from sdcore.building.commit import settle
 from sdcore.errors import CacheDamaged, SdError
 from sdcore.events import Notice, Report
 from sdcore.store.address import Address
@@ -35,6 +36,7 @@ def usable_build(root: Root, address: Address, split: str, report: Report) -> Bu
     except CacheDamaged as error:
         report(Notice(f"building {address} {split} again: {error.message}"))
         return None
+    settle(build)
     return build
 
 

@@ -5,6 +5,7 @@ import os
 import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -50,6 +51,8 @@ class Assets:
         if access.sources and not self._declared:
             self._declared = {"source": DownloadInfo()}
         self._given = match_sources(self._declared, access.sources) if access.sources else {}
+        # Several assets can be one unpacked folder, and its stamp takes a walk.
+        self._stamp = cache(_stamp)
         self._records: dict[str, SourceRecord | None] = {}
 
     def keys(self, split: str) -> list[str]:
@@ -87,7 +90,7 @@ class Assets:
             record.pin not in {p.pin for p in packagings(info)} or (not info.pin and record.url != _url(info))
         ):
             return False
-        if not record.local or not path.exists() or (now := _stamp(path))[0] == record.stamp:
+        if not record.local or not path.exists() or (now := self._stamp(path))[0] == record.stamp:
             return True
         if record.sha256 == (now[0] if path.is_dir() else digests(path, ["sha256"], self._report)["sha256"]):
             return True
@@ -132,7 +135,7 @@ class Assets:
         info = self._declared[key]
         if not path.exists():
             raise SourceError(f"{path} does not exist", "correct the recipe, or give the file with --source")
-        stamp, size = _stamp(path)
+        stamp, size = self._stamp(path)
         record = SourceRecord(key, str(path), size, stamp, stamp, local=True, url=_url(info), pin=info.pin)
         if path.is_dir():
             if info.pin and not self._access.skip_checksum:

@@ -24,7 +24,7 @@ def check_name(name: str, role: str) -> str:
     name = unicodedata.normalize("NFC", name)
     # A dot in the first part of an address would make it look like a file.
     pattern, marks = (_WORD, "- and _") if role == "name" else (_DOTTED_WORD, "-, _ and .")
-    if len(name) > MAX_NAME_LENGTH or not pattern.fullmatch(name):
+    if len(name) > MAX_NAME_LENGTH or not pattern.fullmatch(name) or len(name_key(name).encode()) > 255:
         raise UsageError(
             f"{name[:200]!r} is not a valid {role}",
             f"use at most {MAX_NAME_LENGTH} letters, digits, {marks}, starting with a letter or digit",

@@ -8,10 +8,12 @@ Everything outside the two `sd-` folders belongs to someone else.
 """
 
 import os
+import re
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
+from sdcore.errors import UsageError
 from sdcore.store.address import Address, check_name, name_key
 
 PathLike = str | os.PathLike[str]
@@ -27,6 +29,14 @@ def absolute(path: PathLike) -> Path:
     return Path(path).expanduser().absolute()
 
 
+def _folder(path: PathLike) -> Path:
+    if re.match(r"[A-Za-z][A-Za-z0-9+]+:/", os.fspath(path)):
+        raise UsageError(
+            "a root is a folder, not a URL", "copy the cache here: sd pull s3://BUCKET/PREFIX ADDRESS"
+        )
+    return absolute(path)
+
+
 @dataclass(frozen=True)
 class Root:
     path: Path
@@ -40,12 +50,9 @@ class Root:
         download_dir: PathLike | None = None,
         processed_cache_dir: PathLike | None = None,
     ) -> "Root":
-        path = absolute(cache_dir or os.environ.get("STABLE_DATASETS_CACHE_DIR") or "~/.stable_datasets")
-        return cls(
-            path,
-            absolute(download_dir or path / "downloads"),
-            absolute(processed_cache_dir or path / "processed"),
-        )
+        path = _folder(cache_dir or os.environ.get("STABLE_DATASETS_CACHE_DIR") or "~/.stable_datasets")
+        downloads, processed = download_dir or path / "downloads", processed_cache_dir or path / "processed"
+        return cls(path, _folder(downloads), _folder(processed))
 
     @property
     def caches(self) -> Path:
@@ -68,7 +75,7 @@ class Root:
         return self.variant_folder(address) / name_key(check_name(split, "split"))
 
     def lock_file(self, address: Address) -> Path:
-        return self.caches / LOCKS / "@".join(self.variant_folder(address).parts[-3:])
+        return self.caches.joinpath(LOCKS, *self.variant_folder(address).parts[-3:])
 
     def command(self, *words: object) -> str:
         """An `sd` command line that acts on this root, for hints."""
