@@ -23,18 +23,24 @@ PHOTOS = 20_000
 ROUNDS = 3
 
 
+def warm(paths: list[Path]) -> int:
+    """Bring the files into the page cache, and return their size."""
+    return sum(len(path.read_bytes()) for path in paths)
+
+
 def run(scratch: Path) -> Iterator[Row]:
     folder, root = photo_folder(PHOTOS), scratch / "root"
     paths = sorted(folder.rglob("*.jpg"))
-    size = sum(len(path.read_bytes()) for path in paths)
     builds, pillow = [], 0.0
     for turn in range(ROUNDS):
+        size = warm(paths)
         start = time.perf_counter()
         sd(root, "prepare", folder, "--name", "photos")
         builds.append(time.perf_counter() - start)
         assert len(sdcore.load("photos", split="train", cache_dir=root)) == PHOTOS
         shutil.rmtree(root)
 
+        warm(paths[turn::ROUNDS])
         start = time.perf_counter()
         for path in paths[turn::ROUNDS]:
             with Image.open(path) as photo:

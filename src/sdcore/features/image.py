@@ -87,7 +87,12 @@ class Image(Feature):
         return scaled != given and bool(np.abs(np.subtract(scaled, self.shape or ())).max() <= 1)
 
     def to_arrow(self, cells: list[Any]) -> pa.Array:
-        return self._tensor.to_arrow(cells) if self._tensor else super().to_arrow(cells)
+        if self._tensor:
+            return self._tensor.to_arrow(cells)
+        # One copy; `pa.array` makes several as its buffer grows.
+        offsets = np.cumsum([0, *map(len, cells)], dtype=np.int64)
+        buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(cells))]
+        return pa.Array.from_buffers(pa.large_binary(), len(cells), buffers)
 
     def encode_column(self, values: Any, staging: Staging) -> pa.Array:
         if self._tensor and isinstance(values, np.ndarray) and values.shape[1:] == self.shape:

@@ -3,7 +3,6 @@
 import io
 import os
 import reprlib
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -105,7 +104,7 @@ def _file_bytes(value: Any) -> bytes:
         _check_size(len(value))
         return bytes(value)
     try:
-        with Path(value).open("rb", buffering=0) as file:
+        with io.FileIO(os.fspath(value)) as file:
             _check_size(os.fstat(file.fileno()).st_size)
             return file.readall()
     except OSError as error:
