@@ -1,16 +1,19 @@
 """Preparing a folder of a million tiny files: the time a file against a tenth as many, and the memory.
 
-Each file is a different 8 x 8 PNG, in class folders of 1,000, and a metadata.csv has a row for each. Time is
-that of the whole `sd prepare` command, once at each size. Memory is the most private memory that the command
-and its workers held together. The inputs take about 4.5 GB of disk blocks, and are kept between runs.
+Each file is a different 8 x 8 PNG, in class folders of 1,000, and a metadata.csv has a row for each. The whole
+`sd prepare` command runs once at each size. Its CPU time is compared, because the wall time, given beside it,
+depends on how many of the files the page cache holds. Memory is the most private memory that the command and
+its workers held together. The inputs take about 4.5 GB of disk blocks, and are kept between runs.
 """
 
 import io
+import resource
 import shutil
 import subprocess
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 from PIL import Image
@@ -41,10 +44,20 @@ def tiny_files(count: int) -> Path:
     return folder
 
 
-def prepare(count: int, root: Path) -> tuple[float, float]:
-    """The seconds that it takes, and the peak in MB over all its processes."""
+class Cost(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    peak_mb: float
+
+
+def cpu_of_children() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def prepare(count: int, root: Path) -> Cost:
     command = sd_command(root, "prepare", tiny_files(count), "--name", "tiny")
-    start, peak = time.perf_counter(), 0
+    start, cpu_before, peak = time.perf_counter(), cpu_of_children(), 0
     process = psutil.Popen(command, stdout=subprocess.DEVNULL)
     while process.poll() is None:
         try:
@@ -53,30 +66,30 @@ def prepare(count: int, root: Path) -> tuple[float, float]:
             continue
         peak = max(peak, sum(usage.rss - usage.shared for usage in usages))
         time.sleep(0.1)
-    seconds = time.perf_counter() - start
+    cost = Cost(time.perf_counter() - start, cpu_of_children() - cpu_before, peak / 1e6)
     if process.returncode:
         raise subprocess.CalledProcessError(process.returncode, command)
     rows = sdcore.load("tiny", split="train", cache_dir=root)
     assert (len(rows), rows[-1]["number"]) == (count, count - 1)
     shutil.rmtree(root)
-    return seconds, peak / 1e6
+    return cost
 
 
 def run(scratch: Path) -> Iterator[Row]:
-    few_seconds, few_peak = prepare(FEW, scratch / "root")
-    seconds, peak = prepare(MANY, scratch / "root")
+    few, many = (prepare(count, scratch / "root") for count in (FEW, MANY))
     yield Row(
-        f"prepare {MANY:,} tiny files: time a file, against that for {FEW:,}",
-        (seconds / MANY) / (few_seconds / FEW),
+        f"prepare {MANY:,} tiny files: CPU time a file, against that for {FEW:,}",
+        (many.cpu_seconds / MANY) / (few.cpu_seconds / FEW),
         1.25,
-        f"{seconds:.0f} s against {few_seconds:.1f} s",
+        f"{many.cpu_seconds:.0f} s against {few.cpu_seconds:.1f} s; "
+        f"wall {many.seconds:.0f} s and {few.seconds:.1f} s",
         lower_is_better=True,
     )
     yield Row(
         f"prepare {MANY:,} tiny files: peak memory of all processes together",
-        peak,
+        many.peak_mb,
         1000,
-        f"{few_peak:.0f} MB for {FEW:,}",
+        f"{few.peak_mb:.0f} MB for {FEW:,}",
         unit="MB",
         lower_is_better=True,
     )
