@@ -1,4 +1,4 @@
-"""Debian's Fashion-MNIST (70,000 images), beside Hugging Face `datasets` with an image column, and bare NumPy.
+"""Debian's Fashion-MNIST (70,000 images), beside Hugging Face `datasets` (image column) and bare NumPy.
 
 `sd` is timed as a whole process, start-up and fsync included; the peer only inside `Dataset.from_generator`,
 after its imports. Reading times are medians of alternating epochs over the training split, from the page

@@ -1,4 +1,4 @@
-"""Generated images, yielded one by one: memory and each command at ten times the size, hashing, and cold reads.
+"""Generated images, yielded one by one: memory, commands at ten times the size, hashing, cold reads.
 
 Memory is the most anonymous memory in any one process, sampled every 10 ms. Hashing is from the page cache,
 with `sd verify` as a whole process. Before a cold read the files are dropped from the page cache with

@@ -77,9 +77,9 @@ def _chart(rows: list[Row]) -> str:
         work = work if len(work) <= 100 else work[:99] + "…"
         colour = "#2b6cb0" if reach >= 0 else "#c05621"
         shapes.append(f'<text x="630" y="{y + 11}" text-anchor="end">{escape(work)}</text>')
-        shapes.append(
-            f'<rect x="{axis + min(reach, 0):.1f}" y="{y}" width="{abs(reach):.1f}" height="13" fill="{colour}"/>'
-        )
+        bar = f'x="{axis + min(reach, 0):.1f}" y="{y}" width="{abs(reach):.1f}" height="13"'
+        shapes.append(f'<rect {bar} fill="{colour}"/>')
         shapes.append(f'<text x="{axis + max(reach, 0) + 4:.1f}" y="{y + 11}">{escape(row.figure)}</text>')
-    opening = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 1000 {height}" font-family="sans-serif" font-size="11">'
+    font = 'font-family="sans-serif" font-size="11"'
+    opening = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 1000 {height}" {font}>'
     return "\n".join([opening, *shapes, "</svg>\n"])

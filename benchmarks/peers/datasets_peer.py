@@ -1,4 +1,4 @@
-"""Hugging Face `datasets` on Fashion-MNIST. It does the work named on each line of stdin, and answers in seconds."""
+"""Hugging Face `datasets` on Fashion-MNIST. It does the work that each line names, and prints the time."""
 
 import gzip
 import sys

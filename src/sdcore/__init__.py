@@ -38,8 +38,8 @@ __all__ = list(_MODULE_OF)
 
 
 def __getattr__(name: str) -> Any:
-    if name == "pipelines":
-        return importlib.import_module("sdcore.pipelines")
+    if name in ("pipelines", "images", "timeseries", "video"):
+        return importlib.import_module(f"sdcore.{name}")
     if name not in _MODULE_OF:
         raise AttributeError(f"module 'sdcore' has no attribute {name!r}")
     return getattr(importlib.import_module(f"sdcore.{_MODULE_OF[name]}"), name)

@@ -97,7 +97,12 @@ class Features(dict[str, Feature]):
                     f"column {name!r} is {feature!r}, not a feature",
                     'use one such as Value("int64") or Image()',
                 )
-            if not isinstance(name, str) or not name or {".", "`"} & set(name) or name in _LANCE_COLUMNS:
+            if (
+                not isinstance(name, str)
+                or not name
+                or {".", "`", "\0"} & set(name)
+                or name in _LANCE_COLUMNS
+            ):
                 raise RecipeError(
                     f"{name!r} cannot name a column",
                     "use a name without dots or backticks that is not one of Lance's own, such as _rowid",

@@ -70,7 +70,9 @@ def test_reusing_a_name_for_another_source_needs_force(sd, numbers, tmp_path):
     assert "--force" in sd(*other.command, code=1).stderr
     with pytest.raises(sdcore.SdError, match="already stands for"):
         other.prepare(format="lance")
-    other.prepare(force=True)
+    other.prepare(force=True, split="train")
+    with pytest.raises(sdcore.SdError, match="different sources"):
+        sdcore.load("numbers")
     assert ids(sdcore.load("numbers", "train")) == [42]
 
 

@@ -31,6 +31,20 @@ def test_the_order_depends_on_seed_and_epoch_alone(either):
     assert first != flat(batches) != flat(either.batches(32, True, 6))
 
 
+def test_an_epoch_belongs_to_what_it_was_set_on(train):
+    batches = train.batches(32, shuffle=True)
+    first = flat(batches)
+    batches.set_epoch(1)
+    second = flat(batches)
+    sampler = train.make_sampler()
+    sampler.set_epoch(1)
+    assert list(sampler) == second and train.epoch == 1
+    assert flat(train.batches(32, shuffle=True)) == list(train.make_sampler()) == first
+    earlier = train.batches(32, shuffle=True)
+    train.set_epoch(1)
+    assert flat(earlier) == flat(train.batches(32, shuffle=True)) == second
+
+
 def test_batches_that_were_handed_out_stay_as_they_are(train):
     for threads in (0, 2):
         kept = list(train.batches(16, shuffle=True, threads=threads))

@@ -63,7 +63,8 @@ def test_300_shards_under_a_limit_of_64_open_files(numbers, layout):
 import sdcore
 ds = sdcore.load("numbers", "train")
 for shuffle in (True, "shards"):
-    print(sorted(n for b in ds.batches(200, shuffle, threads=2) for n in b["id"].tolist()) == list(range(300)))
+    rows = [n for batch in ds.batches(200, shuffle, threads=2) for n in batch["id"].tolist()]
+    print(sorted(rows) == list(range(300)))
 """
     output = subprocess.check_output(
         [sys.executable, "-c", program],

@@ -13,7 +13,6 @@ if TYPE_CHECKING:
 def show_build(result: BuildResult) -> None:
     for split in result.splits:
         skipped = f", {split.skipped:,} skipped (see sd inspect)" if split.skipped else ""
-        say(
-            f"{result.address} {split.split}: {split.status}, {counted(split.num_rows, 'row')}, {size(split.bytes)}{skipped}"
-        )
+        holds = f"{counted(split.num_rows, 'row')}, {size(split.bytes)}{skipped}"
+        say(f"{result.address} {split.split}: {split.status}, {holds}")
     say(f"Open it with: {result.python}")

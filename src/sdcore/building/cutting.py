@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import cloudpickle
+import xxhash
 
 from sdcore.building.part import PartJob
 from sdcore.building.rows import Block, weight
@@ -28,6 +29,8 @@ class Piece:
     rows: Iterable[tuple[Any, Any]] | None
     # The split's only part: not worth starting workers for.
     alone: bool = False
+    # A digest of what the part is made from, by which a resumed build tells that a kept part still fits.
+    inputs: str = ""
 
 
 def part_limits(job: PartJob, number: int) -> tuple[int, int]:
@@ -69,6 +72,7 @@ class _Cutter:
         self.rows_left, self.bytes_left = part_limits(self.job, number)
         self.path = self.job.folder / SCRATCH / f"{number}.spool"
         self.empty = True
+        self.inputs = xxhash.xxh3_64()
 
     def add(self, key: Any, example: Any) -> Iterator[Piece]:
         if not isinstance(example, Columns):
@@ -94,6 +98,7 @@ class _Cutter:
         self.read += rows
         self.rows_left -= rows
         self.bytes_left -= size
+        self.inputs.update(f"{key}\0{size}\0".encode(errors="backslashreplace"))
         if self.number in self.finished:
             return
         try:
@@ -104,7 +109,8 @@ class _Cutter:
         self.file.write(record)
 
     def cut(self, *, last: bool) -> Piece:
-        piece = Piece(self.split, self.number, self.file and Spooled(self.path), last and self.number == 0)
+        rows = Spooled(self.path) if self.file else None
+        piece = Piece(self.split, self.number, rows, last and self.number == 0, self.inputs.hexdigest())
         self.close()
         self._begin(self.number + 1)
         return piece

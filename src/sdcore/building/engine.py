@@ -60,8 +60,12 @@ class SplitBuild:
         return cls(draft, workspace, target, kept_parts=len(workspace.finished))
 
 
+class _OtherInputs(Exception):
+    """A part that was kept from an interrupted build was made from other inputs than it would be now."""
+
+
 def open_split_build(
-    stack: ExitStack, root: Root, draft: Manifest, feed: Feed, settings: RunSettings
+    stack: ExitStack, root: Root, draft: Manifest, feed: Feed, settings: RunSettings, *, resume: bool = True
 ) -> SplitBuild:
     """Start a build, with whatever parts an interrupted one has left."""
     provenance = replace(draft.provenance, sources=[], skip_checksum=False)
@@ -74,7 +78,8 @@ def open_split_build(
     workspace = stack.enter_context(
         Workspace(SplitFolder(root.split_folder(draft.address, draft.split)), plans[0])
     )
-    workspace.resume(plans, with_skips=settings.skips_errors)
+    if resume:
+        workspace.resume(plans, with_skips=settings.skips_errors)
     build = SplitBuild.start(draft, workspace, feed, settings)
     if build.kept_parts:
         settings.report(
@@ -87,10 +92,28 @@ def build_splits(
     root: Root, drafts: list[Manifest], feed: Feed, settings: RunSettings
 ) -> dict[str, tuple[Build, int]]:
     """Build and publish. Returns each split's build, and how many parts it kept from an interrupted one."""
+    try:
+        return _build_splits(root, drafts, feed, settings, resume=True)
+    except _OtherInputs:
+        # As from a recipe that walks a set. Its old and new parts together would repeat rows and lose others.
+        settings.report(
+            Notice(f"{feed.name} now yields its examples in another order, so the build starts over")
+        )
+        return _build_splits(root, drafts, feed, settings, resume=False)
+
+
+def _build_splits(
+    root: Root, drafts: list[Manifest], feed: Feed, settings: RunSettings, *, resume: bool
+) -> dict[str, tuple[Build, int]]:
     with ExitStack() as stack:
-        builds = {draft.split: open_split_build(stack, root, draft, feed, settings) for draft in drafts}
-        with closing(feed.pieces({split: build.target for split, build in builds.items()})) as pieces:
-            run_parts(builds, pieces, settings)
+        builds = {d.split: open_split_build(stack, root, d, feed, settings, resume=resume) for d in drafts}
+        try:
+            with closing(feed.pieces({split: build.target for split, build in builds.items()})) as pieces:
+                run_parts(builds, pieces, settings)
+        except _OtherInputs:
+            for build in builds.values():
+                build.workspace.plan = None
+            raise
         for build in builds.values():
             _check_row_count(build, settings)
         # All are sealed before any is published, so that the splits change together or nearly so.
@@ -165,12 +188,17 @@ class _Dispatcher:
     def _start(self, piece: Piece) -> None:
         build = self.builds[piece.split]
         build.part_count = max(build.part_count, piece.number + 1)
+        task = build.target.job, piece.number, piece.rows or (), piece.inputs
         if piece.rows is None:
-            self._finish(piece, build.workspace.finished[piece.number])
+            kept = build.workspace.finished[piece.number]
+            # A repair's parts come from a manifest, which has digests of their rows instead.
+            if kept.inputs not in ("", piece.inputs):
+                raise _OtherInputs
+            self._finish(piece, kept)
         elif self.settings.ray is None and (piece.alone or self.executor.slots == 1):
-            self._finish(piece, build_part(build.target.job, piece.number, piece.rows))
+            self._finish(piece, build_part(*task))
         else:
-            self.running[self.executor.submit(build_part, build.target.job, piece.number, piece.rows)] = piece
+            self.running[self.executor.submit(build_part, *task)] = piece
 
     def _collect(self, leave: int) -> None:
         while self.running:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -50,18 +50,19 @@ class FinishedPart:
     part: Part
     files: list[ListedFile]
     tallies: dict[str, dict[str, int | float]]
+    inputs: str = ""
 
     def record(self, folder: Path) -> None:
         """Leave the note by which a later build finds this part, should this one die."""
         write_whole(marker(folder, BUILDING) / f"part-{self.number}.json", msgspec.json.encode(self))
 
 
-def build_part(job: PartJob, number: int, rows: Iterable[tuple[Any, Any]]) -> FinishedPart:
+def build_part(job: PartJob, number: int, rows: Iterable[tuple[Any, Any]], inputs: str = "") -> FinishedPart:
     """The task that an executor runs. Running it twice does no harm."""
     builder = _PartBuilder(job, number)
     for key, item in rows:
         builder.add(key, item)
-    finished = builder.finish()
+    finished = replace(builder.finish(), inputs=inputs)
     finished.record(job.folder)
     return finished
 

@@ -6,6 +6,9 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import cloudpickle
+import xxhash
+
 from sdcore.building.cutting import Piece, Target, cut_stream
 from sdcore.building.rows import Block, guarded
 from sdcore.building.shaping import shape
@@ -73,7 +76,12 @@ class RecipeFeed:
                 yield from cut_stream(self._stream([split]), {split: target}, self._limit, self._report)
             else:
                 for number, part in enumerate(parts):
-                    yield Piece(split, number, None if number in target.finished else part, len(parts) == 1)
+                    rows = None if number in target.finished else part
+                    yield Piece(split, number, rows, len(parts) == 1, self._digest(part))
+
+    def _digest(self, part: _RecipePart) -> str:
+        with blaming(self.name, lambda: "in _parts()"):
+            return xxhash.xxh3_64_hexdigest(cloudpickle.dumps(part.part))
 
     @property
     def _is_routed(self) -> bool:

@@ -39,7 +39,7 @@ class Block:
 
 
 def weight(value: Any) -> int:
-    """Roughly the bytes that a value takes when stored. Parts are cut by it, so it depends on nothing else."""
+    """Roughly the bytes that a value takes when stored. Parts are cut by it, so it must be stable."""
     if isinstance(value, bytes | str | bytearray):
         return len(value)
     if value is None or isinstance(value, int | float | np.generic):

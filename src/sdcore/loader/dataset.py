@@ -13,7 +13,7 @@ from sdcore.errors import UsageError
 from sdcore.features.base import Reading, torch_module
 from sdcore.loader.batches import Batches
 from sdcore.loader.formatting import Formatter, Request, Row
-from sdcore.loader.order import Shuffle
+from sdcore.loader.order import Shuffle, check_epoch
 from sdcore.loader.reader import Reader
 from sdcore.loader.sampler import Sampler
 from sdcore.loader.selection import Selection
@@ -42,13 +42,15 @@ class StableDataset:
             backend, {name: name for name in backend.features}, Formatter(backend.features, reading)
         )
         self._selection = Selection(range(len(backend)))
+        # The epoch of seeded draws, which a sampler moves too; and the one that `set_epoch` last chose.
         self._epoch = SharedCounter()
+        self._chosen_epoch = 0
 
     def _view(self, selection: Selection | None = None, **reader: Any) -> StableDataset:
         view = object.__new__(type(self))
         view._reader = replace(self._reader, **reader)
         view._selection = self._selection if selection is None else selection
-        view._epoch = SharedCounter(self.epoch)
+        view._epoch, view._chosen_epoch = SharedCounter(self._chosen_epoch), self._chosen_epoch
         return view
 
     def _formatted(self, **changes: Any) -> StableDataset:
@@ -83,12 +85,13 @@ class StableDataset:
 
     def __repr__(self) -> str:
         manifest = self._reader.backend.build.manifest
-        return f"StableDataset({manifest.address} {manifest.split}, {len(self)} rows, columns {self.column_names})"
+        holds = f"{len(self)} rows, columns {self.column_names}"
+        return f"StableDataset({manifest.address} {manifest.split}, {holds})"
 
     # Reading
 
     def __getitem__(self, key: Any) -> Any:
-        """An integer gives a row; a slice or a sequence of integers a view; a column's name its values."""
+        """An integer gives a row; a slice or several integers a view; a column's name its values."""
         if isinstance(key, str):
             return [row[key] for row in self.select_columns([key])._view(piping=None, transform=None)]
         if not isinstance(key, int) and (isinstance(key, slice | range) or np.ndim(key)):
@@ -105,18 +108,10 @@ class StableDataset:
         return self._rows_at(range(len(self)))
 
     def _rows_at(self, positions: Sequence[int] | np.ndarray) -> Iterator[Any]:
-        reader = self._reader
+        reader, manifest = self._reader, self._reader.backend.build.manifest
         # Decoded video, and what a pipeline makes, can be any size.
-        unbounded = (
-            reader.piping
-            or reader.formatter.video_decode
-            or reader.backend.features != reader.backend.build.manifest.features
-        )
-        step = (
-            1
-            if unbounded
-            else min(max(_ITERATION_BYTES // reader.backend.build.manifest.bytes_per_row, 1), 64)
-        )
+        unbounded = reader.piping or reader.formatter.video_decode or manifest.layout == "lance-video-frames"
+        step = 1 if unbounded else min(max(_ITERATION_BYTES // manifest.bytes_per_row, 1), 64)
         for start in range(0, len(positions), step):
             yield from self.__getitems__(positions[start : start + step])
 
@@ -125,8 +120,8 @@ class StableDataset:
         return self._epoch.value
 
     def set_epoch(self, epoch: int) -> None:
-        """Change the seeded draws of this view, in DataLoader workers that are already running too."""
-        self._epoch.value = epoch
+        """Change the seeded draws and shuffles of this view, in running DataLoader workers too."""
+        self._epoch.value = self._chosen_epoch = check_epoch(epoch)
 
     def batches(
         self,
@@ -222,7 +217,7 @@ class StableDataset:
         return self._formatted(video_decode=config)
 
     def with_pipeline(self, steps: Any, seed: int = 0) -> StableDataset:
-        """A view that runs `steps` (configs, a Compose, or a TOML or JSON file) on each row. None removes them."""
+        """A view that runs `steps` on each row: configs, a Compose, a TOML or JSON file, or None."""
         from sdcore.loader.piping import Piping
 
         return self._view(piping=None if steps is None else Piping(steps, seed))
@@ -242,7 +237,7 @@ class StableDataset:
     def filter(
         self, function: Callable[[Any], Any], batched: bool = False, batch_size: int = 1000
     ) -> StableDataset:
-        """The rows for which `function` is true. With `batched` it gets a dict of lists, and returns a bool each."""
+        """The rows for which `function` is true. With `batched` it maps a dict of lists to bools."""
         if not batched:
             return self.select([position for position, row in enumerate(self) if function(row)])
         kept: list[int] = []

@@ -9,7 +9,7 @@ import numpy as np
 
 from sdcore.errors import UsageError
 from sdcore.extras import require
-from sdcore.loader.order import Cursor, Shuffle
+from sdcore.loader.order import Cursor, Shuffle, check_epoch
 from sdcore.loader.shared_counter import SharedCounter
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ _data = require("torch.utils.data", "torch")
 
 
 class IterableView(_data.IterableDataset):  # type: ignore[name-defined]
-    """A DataLoader asks its workers for batches in turn, so worker k of n takes every n-th run of `batch_size`.
+    """A DataLoader asks its n workers for batches in turn, so each takes every n-th run of `batch_size`.
 
     In a worker the state counts that worker's rows, which is what torchdata's StatefulDataLoader saves.
     """
@@ -40,14 +40,14 @@ class IterableView(_data.IterableDataset):  # type: ignore[name-defined]
         self._dataset = dataset._view()
         self._transform = transform
         self._batch_size = batch_size
-        self._cursor = Cursor(dataset, shuffle, seed, rank, world_size, exact)
+        self._cursor = Cursor(self._dataset, shuffle, seed, rank, world_size, exact)
         # Shared, because persistent workers keep the copy of this object that they started with.
-        self._epoch = SharedCounter(dataset.epoch)
+        self._epoch = SharedCounter(self._cursor.epoch)
         self._yielded = 0
         self._resuming = False
 
     def set_epoch(self, epoch: int) -> None:
-        self._epoch.value = epoch
+        self._epoch.value = check_epoch(epoch)
         self._follow_epoch()
 
     def _follow_epoch(self) -> None:
@@ -60,7 +60,7 @@ class IterableView(_data.IterableDataset):  # type: ignore[name-defined]
 
     def __iter__(self) -> Iterator[Any]:
         self._follow_epoch()
-        self._dataset.set_epoch(self._cursor.epoch)
+        self._dataset._epoch.value = self._cursor.epoch
         positions = self._cursor.begin()
         if worker := _data.get_worker_info():
             positions = positions[

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 def load(address: str, split: str, **options: Any) -> StableDataset: ...
 @overload
 def load(address: str, split: None = None, **options: Any) -> StableDatasetDict: ...
-def load(  # type: ignore[misc]
+def load(
     address: str,
     split: str | None = None,
     *,

@@ -50,17 +50,21 @@ class Cursor:
         self.rank, self.world_size = _placement(rank, world_size)
         self._exact = exact
         self._multiple = multiple
-        self.epoch = dataset.epoch
+        self.epoch = self._dataset_epoch = dataset._chosen_epoch
         # Where the next pass starts: 0 unless a state was loaded.
         self.start = 0
         self.position = 0
 
     def set_epoch(self, epoch: int) -> None:
-        """Setting the current epoch again keeps a loaded position, as a resumed training loop does just that."""
-        if operator.index(epoch) < 0:
-            raise UsageError(f"epoch is {epoch}", "count epochs from 0")
-        if epoch != self.epoch:
+        """Setting the same epoch again keeps a loaded position: a resumed training loop does just that."""
+        self._dataset_epoch = self._dataset._chosen_epoch
+        if check_epoch(epoch) != self.epoch:
             self.epoch, self.start, self.position = int(epoch), 0, 0
+
+    def follow_dataset(self) -> None:
+        """The dataset's `set_epoch` serves as well as ours; whichever was called last counts."""
+        if self._dataset._chosen_epoch != self._dataset_epoch:
+            self.set_epoch(self._dataset._chosen_epoch)
 
     def _end(self) -> int:
         size = len(self._dataset)
@@ -68,10 +72,12 @@ class Cursor:
 
     def rows_left(self) -> int:
         """How many rows the next pass gives this rank."""
+        self.follow_dataset()
         return len(range(self.start + self.rank, self._end(), self.world_size))
 
     def begin(self) -> np.ndarray:
         """The positions, in the view, that this rank reads in the next pass."""
+        self.follow_dataset()
         self.position, self._pass_end = self.start, self._end()
         return np.ascontiguousarray(self._order()[self.start + self.rank : self._pass_end : self.world_size])
 
@@ -107,6 +113,7 @@ class Cursor:
         }
 
     def state_dict(self) -> dict[str, Any]:
+        self.follow_dataset()
         return {**self._identity(), "epoch": self.epoch, "position": self.position}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
@@ -123,7 +130,14 @@ class Cursor:
             and epoch >= 0 <= position <= len(self._dataset)
         ):
             raise UsageError(f"this state is damaged: epoch {epoch!r}, position {position!r}")
-        self.epoch, self.start, self.position = epoch, position, position
+        self.set_epoch(epoch)
+        self.start = self.position = position
+
+
+def check_epoch(epoch: int) -> int:
+    if not 0 <= operator.index(epoch) < 1 << 32:
+        raise UsageError(f"epoch is {epoch}", "count epochs from 0")
+    return int(epoch)
 
 
 def _placement(rank: int | None, world_size: int | None) -> tuple[int, int]:
@@ -146,7 +160,6 @@ class Resumable:
     """What batches and samplers offer for epochs and checkpoints."""
 
     _cursor: Cursor
-    _dataset: StableDataset
 
     @property
     def epoch(self) -> int:
@@ -155,7 +168,6 @@ class Resumable:
     def set_epoch(self, epoch: int) -> None:
         """Choose the epoch's order and seeded draws. Without it, every pass repeats the same epoch."""
         self._cursor.set_epoch(epoch)
-        self._dataset.set_epoch(epoch)
 
     def state_dict(self) -> dict[str, Any]:
         """A small JSON-able position after what has been delivered. Save rank 0's; it serves every rank."""
@@ -164,4 +176,3 @@ class Resumable:
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Make the next pass go on from a saved position, at any world size and batch size."""
         self._cursor.load_state_dict(state)
-        self._dataset.set_epoch(self._cursor.epoch)

@@ -45,10 +45,13 @@ class Sampler(Resumable):
         return self._cursor.rows_left()
 
     def __iter__(self) -> Iterator[int]:
-        return self._draw(self._cursor.begin())
+        positions = self._cursor.begin()
+        # The DataLoader reads through the dataset, so that is where the epoch's seeded draws are made.
+        self._dataset._epoch.value = self.epoch
+        return self._draw(positions)
 
     def _draw(self, positions: np.ndarray) -> Iterator[int]:
-        for position in memoryview(positions):
+        for position in positions.data:
             self._cursor.advance(1)
             yield position
         self._cursor.finish()

@@ -70,7 +70,7 @@ def convert(
         if not is_foreign_cache(absolute(address)):
             raise UsageError(
                 f"{address} is not a stable-datasets cache: it has no _metadata.json",
-                "give the address of a cache of sd (see `sd inspect`), or build from raw files with `sd prepare`",
+                "give an address from `sd inspect`, or build from raw files with `sd prepare`",
             )
         from sdcore.operations.prepare import prepare_with
 

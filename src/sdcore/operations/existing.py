@@ -40,18 +40,13 @@ def usable_build(root: Root, address: Address, split: str, report: Report) -> Bu
     return build
 
 
-def same_origin(first: Origin, second: Origin) -> bool:
-    # Each split of a stable-datasets cache is a folder of its own, and they are imported under one name.
-    return first == second or first.kind == second.kind == "foreign"
-
-
 def check_name_is_free(
     root: Root, address: Address, origin: Origin, splits: list[str], force: bool, report: Report
 ) -> None:
     """A name keeps its meaning unless the user says otherwise."""
     here = manifests_of(root, address)
     claims = here or manifests_of(root, Address(address.name, address.config))
-    rivals = [m for m in claims if not same_origin(m.provenance.origin, origin)]
+    rivals = [m for m in claims if not origin.same_as(m.provenance.origin)]
     rivals += [m for m in here if m.split in splits and m.provenance.origin != origin]
     if rivals and not force:
         raise SdError(
@@ -60,7 +55,7 @@ def check_name_is_free(
         )
     everywhere = manifests_of(root, Address(address.name, address.config))
     for other in sorted(
-        {m.variant for m in everywhere if m not in here and not same_origin(m.provenance.origin, origin)}
+        {m.variant for m in everywhere if m not in here and not origin.same_as(m.provenance.origin)}
     ):
         report(
             Notice(f"the variant {other} still holds the other source's rows; purge it if it is not wanted")

@@ -89,7 +89,7 @@ class BaseDatasetBuilder:
         return self.SPLITS or {name: Split() for name in self._source().assets or ["train"]}
 
     def _listed_assets(self, split: str) -> Mapping[str, DownloadInfo]:
-        """Further files of a split that one of its assets lists. It may read `files`, which then gains them."""
+        """Further files of a split, listed in one of its assets. It may read `files`, which gains them."""
         return {}
 
     def _info(self) -> DatasetInfo:

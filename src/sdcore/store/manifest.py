@@ -60,6 +60,10 @@ class Origin:
     location: str
     config: str | None = None
 
+    def same_as(self, other: "Origin") -> bool:
+        # Each split of a stable-datasets cache is a folder of its own, and all are imported under one name.
+        return self == other or self.kind == other.kind == "foreign"
+
 
 @dataclass(frozen=True)
 class SourceRecord:

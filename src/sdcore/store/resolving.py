@@ -54,14 +54,17 @@ def open_builds(
 def _check_alike(root: Root, manifests: list[Manifest]) -> None:
     first = manifests[0]
     for other in manifests[1:]:
-        for what in ("recipe_version", "options", "schema"):
-            if getattr(first, what) != getattr(other, what):
-                versions = f" ({first.recipe_version} and {other.recipe_version})" * (
-                    what == "recipe_version"
-                )
+        versions = f"recipe versions ({first.recipe_version} and {other.recipe_version})"
+        for what, alike in [
+            ("sources", first.provenance.origin.same_as(other.provenance.origin)),
+            (versions, first.recipe_version == other.recipe_version),
+            ("options", first.options == other.options),
+            ("columns", first.schema == other.schema),
+        ]:
+            if not alike:
                 raise SdError(
-                    f"splits {first.split} and {other.split} of {first.address} differ in their "
-                    f"{what.replace('_', ' ')}{versions}, so they do not open together",
+                    f"splits {first.split} and {other.split} of {first.address} were built with different "
+                    f"{what}, so they do not open together",
                     f"open one split, or bring them in line: {rebuild_command(root, first)}",
                 )
 

@@ -75,7 +75,8 @@ class Root:
         return self.variant_folder(address) / name_key(check_name(split, "split"))
 
     def lock_file(self, address: Address) -> Path:
-        return self.caches.joinpath(LOCKS, *self.variant_folder(address).parts[-3:])
+        # Cut to fit a file name. Two variants that then share a lock only wait for each other.
+        return self.caches / LOCKS / "@".join(key[:20] for key in self.variant_folder(address).parts[-3:])
 
     def command(self, *words: object) -> str:
         """An `sd` command line that acts on this root, for hints."""

@@ -24,7 +24,7 @@ SCRATCH = "scratch"
 class PartWriter(ABC):
     """Takes record batches, and starts another file whenever one reaches `shard_size` bytes.
 
-    Two writers of one part may run at once, as after a lost Ray worker, so each writes under names of its own.
+    Two writers of one part may run at once, as after a lost Ray worker, so each has drafts of its own.
     """
 
     def __init__(self, folder: Path, part: int, features: Features, shard_size: int) -> None:
