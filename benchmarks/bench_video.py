@@ -53,7 +53,7 @@ def run(scratch: Path) -> Iterator[Row]:
 
 
 def cpu_seconds(arguments: list, *contenders: Callable[..., object], rounds: int = 3) -> list[float]:
-    """Each contender's time for all arguments. They take turns at every call, so that drift hits all alike."""
+    """Each contender's time for all arguments. They take turns at each call, so drift hits all alike."""
     times = np.empty((rounds, len(arguments), len(contenders)))
     for turn, argument, contender in np.ndindex(times.shape):
         start = time.process_time()

@@ -162,3 +162,8 @@ def test_a_skipped_clip_leaves_no_frames_behind():
 def test_a_value_that_is_no_video_is_refused(value):
     with pytest.raises(sdcore.BadInput, match=r"'odd'.*expected"):
         prepare_clips({"odd": value})
+
+
+def test_colours_that_no_job_could_read_fail_the_build():
+    with pytest.raises(sdcore.BadInput, match="into RGB"):
+        prepare_clips({"ycgco": encode(numbered(2), "mp4", options={"x264-params": "colormatrix=YCgCo"})})

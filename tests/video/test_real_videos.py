@@ -119,6 +119,7 @@ STREAMS = {
     "h264 in avi": {"container": "avi", "codec": "libx264"},
     "transport stream": {"container": "mpegts"},
     "program stream": {"container": "mpeg", "codec": "mpeg2video", "fps": 25},
+    "interlaced": {"container": "mp4", "options": {"flags": "+ildct+ilme"}},
     "flash": {"container": "flv"},
     "no container": {"container": "h264"},
 }

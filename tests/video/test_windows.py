@@ -162,3 +162,13 @@ def test_wrong_window_options_are_named(address):
             sdcore.load(address, "train", **options)
     with pytest.raises(sdcore.UsageError, match="window"):
         sdcore.load(address, "train").set_video_decode(sdcore.VideoDecodeConfig(2))[0]
+
+
+def test_a_build_of_frames_resumes_with_its_finished_parts():
+    clips = {**CLIPS, 5: CLIPS[5][:-200], 6: CLIPS[5]}
+    with pytest.raises(sdcore.BadInput, match="cut short"):
+        prepare_clips(clips, video="frames")
+    notices = []
+    address = prepare_clips(clips, video="frames", on_error="skip", report=notices.append)
+    assert "1 finished part" in str(notices)
+    assert [numbers_of(row["video"])[0] for row in sdcore.load(address, "train")] == list(range(41))

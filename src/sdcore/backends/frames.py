@@ -50,7 +50,10 @@ class FramesBackend(Backend):
         self._column = frames_column(self._videos.features)
         self._index = WindowIndex(self._frame_counts(), self.options)
         self._epoch = 0
-        self.shard_starts = np.unique(self._index.window_starts[self._videos.shard_starts])
+        # A shard whose clips are all too short has no windows, and drops out.
+        self.shard_starts = np.array(
+            sorted(set(self._index.window_starts[self._videos.shard_starts].tolist()))
+        )
         self.num_clips, self.num_short_clips = len(self._videos), self._index.short_clips
         self._lay_out_columns()
         if self.num_short_clips and _announce:
@@ -59,7 +62,8 @@ class FramesBackend(Backend):
                 f"{self.num_clips:,} clips have fewer than {self.options.frames_needed} frames, "
                 "and give no window",
                 ShortClipsWarning,
-                stacklevel=2,
+                # The line that called `load`.
+                stacklevel=4,
             )
 
     def _frame_counts(self) -> np.ndarray:

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 _NO_PTS = -(1 << 63)
 _DEFAULT_FPS = 25.0
+# These store a time for every frame. Elsewhere FFmpeg fills some in, and may do so differently after a seek.
+_SEEKABLE = ("mov", "matroska", "avi", "mpegts", "flv")
 # An AVI file that was written to a pipe has this in place of its frame count.
 _AVI_UNKNOWN_LENGTH = 1 << 30
 
@@ -109,7 +111,9 @@ class _Run:
     def _take_frame(self, frame: VideoFrame) -> None:
         if frame.is_corrupt:
             raise BadInput(f"frame {len(self.pts)} of the video is corrupt")
-        self.display = self.display or Display(frame)
+        if self.display is None:
+            self.display = Display(frame)
+            self.display.check(frame)
         self.regular &= has_common_colours(frame) and self.display.has_size(frame)
         self.pts.append(_NO_PTS if frame.pts is None else frame.pts)
         if self.on_frame:
@@ -142,7 +146,7 @@ class _Run:
         elif len(pts) > 1 and not 0.5 < fps * float(np.median(np.diff(pts))) * time_base < 1.5:
             fps = (len(pts) - 1) / (float(pts[-1] - pts[0]) * time_base)
         # Only where a timestamp names a frame can a reader seek; elsewhere it counts from the start.
-        seekable = timed and np.array_equal(pts, decoded)
+        seekable = timed and self.demuxer in _SEEKABLE and np.array_equal(pts, decoded)
         keyframes = np.flatnonzero(np.isin(pts, self.key_pts) & seekable)
         plain = self.regular and self.demuxer in ("mov", "matroska") and not self.display.mirrored
         return {

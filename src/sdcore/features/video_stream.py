@@ -69,15 +69,12 @@ def open_video(content: Content) -> Iterator[tuple[InputContainer, VideoStream]]
 def has_common_colours(frame: VideoFrame) -> bool:
     """Whether torchcodec turns this frame into the same RGB as PyAV does.
 
-    It overlooks a full range that the pixel format's name does not show. Odd heights and rarer formats take
-    a path through FFmpeg whose rounding changes between releases.
+    It overlooks a full range that the pixel format's name does not show. Odd heights, interlacing and rarer
+    formats take paths through FFmpeg whose results change between releases.
     """
-    expected_format = "yuvj420p" if frame.color_range == _FULL_RANGE else "yuv420p"
-    return (
-        frame.format.name == expected_format
-        and frame.colorspace in (*_BT601, _BT709)
-        and frame.height % 2 == 0
-    )
+    if frame.interlaced_frame or frame.height % 2 or frame.colorspace not in (*_BT601, _BT709):
+        return False
+    return frame.format.name == ("yuvj420p" if frame.color_range == _FULL_RANGE else "yuv420p")
 
 
 class Display:
@@ -95,6 +92,16 @@ class Display:
         self._steps = -1 if down < 0 else 1, -1 if across < 0 else 1
         self.mirrored = a * d < b * c
         self.width, self.height = self._stored_size[:: -1 if self._transposed else 1]
+
+    def check(self, frame: VideoFrame) -> None:
+        """Refuse at build time what a job would fail to show."""
+        import av
+
+        try:
+            self.picture(frame)
+        except av.FFmpegError as error:
+            colours = f"{frame.format.name}, colour matrix {frame.colorspace}"
+            raise BadInput(f"FFmpeg cannot turn the video's pixels ({colours}) into RGB") from error
 
     def has_size(self, frame: VideoFrame) -> bool:
         return (frame.width, frame.height) == self._stored_size
