@@ -21,7 +21,7 @@ ProcessedDir = Annotated[
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no progress or summary.")]
 Target = Annotated[
-    str | None, Argument(metavar="[ROOT|ADDRESS]", help="Default: the whole root.", show_default=False)
+    str | None, Argument(metavar="ROOT|ADDRESS", help="Default: the whole root.", show_default=False)
 ]
 
 Format = Annotated[str | None, valued("--format", "arrow|lance", "The layout of the rows.")]

@@ -69,7 +69,7 @@ def _bars() -> Iterator[Report]:
             return
         if event.task not in tasks:
             bars.start()
-            bars.add_task(plain(event.task), figures="", completed=event.done)
+            bars.add_task(plain(event.task), figures="", total=event.total, completed=event.done)
             tasks[event.task] = bars.tasks[-1]
         task = tasks[event.task]
         unfinished = event.done != event.total

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 def list_recipes(
     text: Annotated[
-        str | None, typer.Argument(metavar="[TEXT]", help="Only recipes that mention it.", show_default=False)
+        str | None, typer.Argument(metavar="TEXT", help="Only recipes that mention it.", show_default=False)
     ] = None,
     modality: Annotated[
         str | None, flags.valued("--modality", "KIND", "images, timeseries, video or scenes.")
@@ -55,7 +55,8 @@ def _show(recipes: list[RecipeSummary]) -> None:
         for recipe in recipes:
             if recipe.configs:
                 say(f"\nConfigs of {recipe.name}: {', '.join(recipe.configs)}")
-    say("\nrun on: real files, or a generated archive only. NAME:* has configs; `sd list NAME` shows them.")
+    say("\nrun on: whether it has met real files, or only a generated archive.")
+    say("NAME:* has configs, which `sd list NAME` shows. --json has whole licences.")
 
 
 def _shortened(text: str, width: int) -> str:

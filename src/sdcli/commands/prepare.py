@@ -16,9 +16,7 @@ from sdcore.errors import SdError, UsageError
 def prepare(
     recipes: Annotated[
         list[str],
-        typer.Argument(
-            metavar="RECIPE...", help="A name from `sd list`, a .py file, a folder or an archive."
-        ),
+        typer.Argument(metavar="RECIPE", help="A name from `sd list`, a .py file, a folder or an archive."),
     ],
     format: flags.Format = None,
     split: flags.Splits = None,

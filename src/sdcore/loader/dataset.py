@@ -212,7 +212,7 @@ class StableDataset:
         ):
             raise UsageError(
                 f"{self!r} has no column {config.column!r} of video files",
-                "name one with column=; a frames variant is decoded already, and `load` takes its window options",
+                "name one with column=; frames are decoded already, and `load` takes their options",
             )
         return self._formatted(video_decode=config)
 

@@ -37,7 +37,7 @@ def store_options(format: str | None, pipeline: Steps | None, **choices: Any) ->
         from sdcore.building.baking import check_bakeable
         from sdcore.pipelines import read_steps
 
-        check_bakeable(steps := read_steps(pipeline))
+        steps = check_bakeable(read_steps(pipeline))
     return StoreOptions(format=format or "arrow", pipeline=steps or None, **choices)
 
 

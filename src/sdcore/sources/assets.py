@@ -195,10 +195,10 @@ class Assets:
             "--source lacks these files" if self._access.sources else "these files have to be fetched by hand"
         )
         address = origin.location + (f":{origin.config}" if origin.config else "")
-        where = source.access_note or (f"see {source.homepage}" if source.homepage else "get them")
+        where = [source.access_note, source.homepage and f"homepage: {source.homepage}"]
+        command = f"run: sd prepare {shlex.quote(address)} --source FOLDER_OF_THE_FILES"
         return SourceError(
-            f"{self._recipe.label}: {problem}:{listing}",
-            f"{where}\nthen run: sd prepare {shlex.quote(address)} --source FOLDER_OF_THE_FILES",
+            f"{self._recipe.label}: {problem}:{listing}", "\n".join(filter(None, [*where, command]))
         )
 
 
