@@ -11,7 +11,8 @@ import psutil
 
 # Only a process that hangs meets this.
 PATIENCE = 600
-INJECTED = {"PYTHONPATH": str(Path(__file__).with_name("injected"))}
+_PATHS = [str(Path(__file__).with_name("injected")), os.environ.get("PYTHONPATH")]
+INJECTED = {"PYTHONPATH": os.pathsep.join(filter(None, _PATHS))}
 NO_LOCKS = {**INJECTED, "FAULT_NO_LOCKS": "1"}
 
 

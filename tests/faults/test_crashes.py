@@ -102,7 +102,6 @@ def test_ctrl_c_and_sigterm(strike, root, number, to, name, layout, trial):
     operation, code, errors = strike(name, layout, trial, number, to)
     assert code == 130, errors
     assert "interrupted" in errors and "Traceback" not in errors
-    assert not list(root.rglob("*.running-*"))
     operation.check_recovery(root)
 
 

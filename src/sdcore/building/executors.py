@@ -14,8 +14,9 @@ from sdcore.errors import SdError
 
 
 class Executor(Protocol):
-    # How many tasks run at once.
-    slots: int
+    @property
+    def slots(self) -> int:
+        """How many tasks run at once."""
 
     def submit(self, task: Callable[..., Any], *args: Any) -> Future[Any]: ...
 
