@@ -39,11 +39,11 @@ class AudioMNIST(BaseDatasetBuilder):
         return audio_info(DIGITS, speaker=number, repetition=number, gender=text, age=number, accent=text)
 
     def _findings(self) -> Iterator[str]:
-        if not self._speakers():
+        if self.local_sources and not any(map(self._speakers, self.local_sources)):
             yield f"There is no {_SPEAKER_FILE}, so gender and accent are empty and age is -1."
 
-    def _speakers(self) -> dict[str, dict[str, Any]]:
-        for member in members(self.files["clips"]):
+    def _speakers(self, path: Path) -> dict[str, dict[str, Any]]:
+        for member in members(path):
             if member.filename == _SPEAKER_FILE:
                 table = IndexFile.of(member).json()
                 if not isinstance(table, dict) or not all(isinstance(row, dict) for row in table.values()):
@@ -52,7 +52,7 @@ class AudioMNIST(BaseDatasetBuilder):
         return {}
 
     def _generate_examples(self, data_path: Path, split: str) -> Examples:
-        speakers = self._speakers()
+        speakers = self._speakers(data_path)
 
         def columns(digit: str, speaker: str, repetition: str) -> dict[str, Any]:
             # An early revision of the file lacks three speakers, and speaker 45 is said to be 1234 years old.

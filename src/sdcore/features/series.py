@@ -167,12 +167,16 @@ class Audio(_Channels):
     def decode(self, cell: Any, reading: Reading) -> Any:
         if not reading.decode:
             return self._stored(cell)
-        samples = self._stored(cell).astype(_FLOAT32)
-        if (bits := cell["bits"]) > 0:
+        # Flat until the end, which is the cheapest in calls: a short clip takes only microseconds.
+        bits, channels = cell["bits"], cell["channels"]
+        flat = self._stored(cell).ravel() if bits == 24 else np.frombuffer(cell["samples"], _DTYPES[bits])
+        samples = flat.astype(_FLOAT32)
+        if bits > 0:
             samples *= _SCALES[bits]
         else:
             # Lossy decoders and float files overshoot full scale.
             samples.clip(-1, 1, out=samples)
+        samples = samples[None] if channels == 1 else samples.reshape(channels, -1)
         return torch_module().from_numpy(samples) if reading.format == "torch" else samples
 
     def row_companions(self, name: str, cell: Any, reading: Reading) -> Mapping[str, Any]:
