@@ -3,7 +3,7 @@
 Photos are 2,048 generated 500 x 375 JPEGs of quality 90, cropped by `RandomResizedCrop(224)` into shuffled
 uint8 batches of 256. FFCV resizes them with OpenCV's area filter. Pillow runs in a `DataLoader` with
 persistent workers; it has no bilinear filter without antialiasing. The CIFAR-shaped set is 50,000 images of
-32 x 32 x 3, in shuffled uint8 batches of 256, where each peer gets the faster of two worker counts. The
+32 x 32 x 3, in shuffled uint8 batches of 256, where each side gets the faster of two worker counts. The
 NeRF list draws from a whole 800 x 800 view, with lego's camera. All data is in the page cache, each side
 is warmed up, the sides take turns, and the median epoch counts. FFCV and LitData run in environments of their
 own; FFCV builds only with Debian's libopencv-dev, libturbojpeg0-dev and pkg-config installed.
@@ -135,7 +135,9 @@ def small_images(root: Path) -> Iterator[Row]:
                 yield number, sdcore.Columns(image=images, label=np.arange(len(images)) % 10)
 
     sdcore.prepare(Small, cache_dir=root)
-    ours = our_epoch(sdcore.load("small", split="train", cache_dir=root), CORES)
+    ds = sdcore.load("small", split="train", cache_dir=root)
+    settings = [our_epoch(ds, threads) for threads in (0, CORES)]
+    ours = settings[np.argmin(median_seconds(*settings))]
     work = "CIFAR-shaped shuffled batches"
     with peer("ffcv", path) as ffcv:
         yield compared(work, 1.2, SMALL_IMAGES, ours, "FFCV raw", ffcv, 15)

@@ -84,6 +84,11 @@ def test_random_steps_are_refused(step):
         Baking([step], sdcore.Features(PHOTOS), ROWS[0])
 
 
+def test_what_a_manifest_cannot_record_is_refused():
+    with pytest.raises(sdcore.UsageError, match="plain dicts"):
+        baked(PHOTOS, ROWS, [lambda results: results])
+
+
 def test_steps_on_videos_are_refused():
     with pytest.raises(sdcore.UsageError, match="--video frames --resize"):
         baked({"video": sdcore.Video()}, [{"video": clip(0)}], [RESIZE])

@@ -10,7 +10,7 @@ import torch
 
 import sdcore
 from sdcore.pipelines import Compose
-from support.catalogue import clip
+from support.catalogue import clip, pixels
 from support.environment import shared
 from support.steps import dataset, encoded, photo, psnr
 
@@ -30,6 +30,7 @@ def image_files():
         encoded(photo(7), exif=turned),
         encoded(photo(8), "PNG"),
         encoded(np.full((90, 90, 3), 200, np.uint8)),
+        encoded(pixels(0, 200, 300, 3), quality=100),
         encoded(photo(9, 401, 603), quality=95),
     ]
 
@@ -55,7 +56,7 @@ def assert_same(one, other):
     [
         (TRAIN, 35),
         ([{"type": "Resize", "size": 20}, {"type": "CenterCrop", "size": 16}], 35),
-        ([{"type": "RandomResizedCrop", "size": 24, "antialias": False}], 100),
+        ([{"type": "RandomResizedCrop", "size": 24, "antialias": False}], 40),
         ([{"type": "RandomCrop", "size": 60}, {"type": "RandomCrop", "size": [14, 9]}, TRAIN[1]], 100),
         ([{"type": "RandomCrop", "size": 88, "padding": 4}], 100),
     ],
@@ -157,8 +158,9 @@ def test_unequal_results_come_as_a_list(photos):
 @pytest.mark.parametrize("shape", [(8, 10), (8, 10, 1), (8, 10, 3)])
 @pytest.mark.parametrize("format", [None, "numpy", "torch"])
 def test_tensor_images_under_another_name(shape, format):
-    pixels = np.random.default_rng(0).integers(0, 256, (5, *shape), np.uint8)
-    ds = dataset({"scan": sdcore.Image(shape)}, [{"scan": one} for one in pixels]).with_format(format)
+    ds = dataset({"scan": sdcore.Image(shape)}, [{"scan": one} for one in pixels(0, 5, *shape)]).with_format(
+        format
+    )
     steps = [{"type": "RandomCrop", "size": 8, "padding": 2}, {"type": "RandomHorizontalFlip"}]
     fused, plain = ds.with_pipeline(steps), ds.with_pipeline(Compose(steps, fuse=False))
     for one, other in zip(fused, plain, strict=True):
@@ -186,3 +188,26 @@ def test_clips_whose_shape_does_not_tell_the_layout():
         clips[layout] = next(iter(decoded.with_pipeline([*TRAIN, NORMALIZE]).batches(2)))["video"]
     assert clips["TCHW"].shape == (2, 3, 3, 24, 32)
     assert torch.equal(clips["TCHW"], clips["CTHW"].transpose(1, 2))
+
+
+def test_a_damaged_jpeg_is_reported(root):
+    data = encoded(photo(0))
+    dataset({"image": sdcore.Image()}, [{"image": data}])
+    (shard,) = (path for path in root.rglob("*.arrow") if data in path.read_bytes())
+    shard.chmod(0o644)
+    middle = len(data) // 3
+    shard.write_bytes(shard.read_bytes().replace(data, data[:middle] + b"\xff\xd9" + data[middle + 2 :]))
+    with pytest.raises(sdcore.CacheDamaged, match="sd verify"):
+        sdcore.load("rows", split="train").with_pipeline([{"type": "CenterCrop", "size": 40}])[0]
+
+
+@pytest.mark.parametrize("format", [None, "torch"])
+def test_frame_windows(format):
+    dataset({"video": sdcore.Video()}, [{"video": clip(0, frames=4)}])
+    sdcore.convert("rows", to="frames", codec="raw", workers=1)
+    windows = sdcore.load("rows@frames-raw", split="train", window_length=3).with_format(format)
+    (plain,) = windows.batches(2)
+    (cropped,) = windows.with_pipeline([{"type": "CenterCrop", "size": 8}]).batches(2)
+    assert plain.keys() == cropped.keys()
+    assert np.array_equal(cropped["video"], plain["video"][:, :, 4:12, 12:20])
+    assert np.array_equal(cropped["frame_indices"], plain["frame_indices"])

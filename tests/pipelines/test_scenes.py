@@ -189,3 +189,14 @@ def test_bad_raw_files_are_named(tmp_path, address, changes, words):
     folder = write_files(tmp_path / "raw", {name: data for name, data in files.items() if data})
     with pytest.raises(sdcore.SdError, match=words):
         scene(address, folder)
+
+
+def test_a_pose_that_is_being_refined_gets_its_gradient(toy):
+    shift = torch.zeros(3, 4, requires_grad=True)
+    steps = nerf_steps(sel_n=8)
+    expected = sdcore.SceneDataset(toy, steps)[0]
+    steps.insert(3, lambda results: results | {"pose": results["pose"] + shift})
+    points = sdcore.SceneDataset(toy, steps)[0]["pts"]
+    points.sum().backward()
+    assert points.shape == expected["pts"].shape
+    assert shift.grad[:, 3].tolist() == [8 * 64] * 3

@@ -1,6 +1,7 @@
 """Runs a pipeline's deterministic steps on each example before it is stored."""
 
 import copy
+import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -31,8 +32,21 @@ _NO_STAGING: Any = None
 _SCALARS = {bool: "bool", int: "int64", float: "float64", str: "string", bytes: "binary"}
 
 
-def check_bakeable(steps: Sequence[Any]) -> Compose:
-    """Refuse unknown and random steps. One that draws without saying so is caught when it runs."""
+def check_bakeable(steps: Sequence[Any]) -> list[dict[str, Any]]:
+    """The steps as a manifest records them. Unknown and random ones are refused."""
+    _deterministic(steps)
+    try:
+        recorded: list[dict[str, Any]] = json.loads(json.dumps(steps, default=lambda value: value.tolist()))
+    except (AttributeError, TypeError) as error:
+        raise UsageError(
+            "a cache records its baked pipeline, so the steps must be plain dicts that JSON can hold",
+            'register your step with @PIPELINES.register_module(), and give it as dict(type="Name")',
+        ) from error
+    return recorded
+
+
+def _deterministic(steps: Sequence[Any]) -> Compose:
+    """A step that draws without saying so is caught only when it runs."""
     compose = Compose(steps)
     for step in compose.enabled:
         if getattr(step, "random", False) is True:
@@ -44,7 +58,7 @@ class Baking:
     """Steps see rows as the "numpy" format gives them. A value that they leave alone is stored as it came."""
 
     def __init__(self, steps: Sequence[Any], features: Features, first_example: Mapping[str, Any]) -> None:
-        self._compose = check_bakeable(steps)
+        self._compose = _deterministic(steps)
         self._given = features
         self._layouts = column_layouts(features, "numpy", None)
         self._refuse_work_on_videos()

@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from sdcore.errors import BadInput
 from sdcore.features.base import Column, Reading, torch_module
 from sdcore.features.image import Image
+from sdcore.features.image_decoding import MAX_PIXELS
 from sdcore.features.image_jpeg import jpeg_header
 from sdcore.loader.formatting import Formatter
 from sdcore.pipelines.fusion import is_built_in
 from sdcore.pipelines.geometry import Geometric, Operation, size_after, transform
 from sdcore.pipelines.layouts import column_layouts
-from sdcore.pipelines.partial_jpeg import decode_for
+from sdcore.pipelines.partial_jpeg import PartialJpeg
 from sdcore.pipelines.pictures import to_picture
 from sdcore.pipelines.randomness import Run
 from sdcore.pipelines.transforms import Normalize
@@ -73,14 +74,10 @@ class ImageStages:
 
     def _pixels(self, cells: Any, runs: list[Run]) -> np.ndarray | list[np.ndarray]:
         """N x H x W [x C] uint8."""
-        plain = dataclasses.replace(self.reading, format="numpy")
-        if self.feature.shape or not self.geometry:
-            cells = self.feature.decode_batch(cells, plain)
-            if not self.geometry:
-                return cells
+        if self.geometry is None:
+            return self.feature.decode_batch(cells, dataclasses.replace(self.reading, format="numpy"))
         batch, results, alike = None, [], True
-        for number, (cell, run) in enumerate(zip(cells, runs, strict=True)):
-            pixels, operations = self._source(cell, self.geometry, run, plain)
+        for number, (pixels, operations) in enumerate(self._sources(cells, self.geometry, runs)):
             shape = (*size_after(operations, *pixels.shape[:2]), *pixels.shape[2:])
             if batch is None:
                 batch = np.empty((len(runs), *shape), np.uint8)
@@ -92,27 +89,31 @@ class ImageStages:
             transform(pixels, operations, out)
         return batch if alike and batch is not None else results
 
-    def _source(
-        self, cell: Any, geometry: Geometric, run: Run, plain: Reading
-    ) -> tuple[np.ndarray, list[Operation]]:
-        """Decoded pixels, and the operations that remain to be done on them."""
+    def _sources(
+        self, cells: Any, geometry: Geometric, runs: list[Run]
+    ) -> Iterator[tuple[np.ndarray, list[Operation]]]:
+        """For each row its pixels, valid until the next, and the operations that remain to be done."""
+        plain = dataclasses.replace(self.reading, format="numpy")
         if self.feature.shape:
-            return cell, geometry.plan(cell.shape[0], cell.shape[1], run)
+            for pixels, run in zip(self.feature.decode_batch(cells, plain), runs, strict=True):
+                yield pixels, geometry.plan(pixels.shape[0], pixels.shape[1], run)
+            return
+        # Planning comes first, in one go: between decodes, Python would find the CPU's caches cold.
+        plans = [self._plan(cell, geometry, run) for cell, run in zip(cells, runs, strict=True)]
+        scratch = np.empty(max((math.prod(jpeg.shape) for jpeg, _ in plans if jpeg), default=0), np.uint8)
+        for cell, run, (jpeg, operations) in zip(cells, runs, plans, strict=True):
+            if jpeg and (pixels := jpeg.decode(scratch)) is not None:
+                yield pixels, jpeg.operations
+            else:
+                pixels = self.feature.decode(cell, plain)
+                yield pixels, operations if jpeg else geometry.plan(pixels.shape[0], pixels.shape[1], run)
+
+    def _plan(self, cell: Any, geometry: Geometric, run: Run) -> tuple[PartialJpeg | None, list[Operation]]:
         header = jpeg_header(cell)
-        if header is None or header.orientation != 1:
-            pixels = self.feature.decode(cell, plain)
-            return pixels, geometry.plan(pixels.shape[0], pixels.shape[1], run)
-        mode = self.feature.mode or header.mode
+        if header is None or header.orientation != 1 or header.height * header.width > MAX_PIXELS:
+            return None, []
         operations = geometry.plan(header.height, header.width, run)
-        try:
-            decoded = decode_for(cell, header, mode, operations)
-        except BadInput:
-            # The plain path reports it as damage to the cache.
-            decoded = None
-        if decoded is None:
-            return self.feature.decode(cell, plain), operations
-        pixels, operations = decoded
-        return pixels[..., 0] if mode == "L" else pixels, operations
+        return PartialJpeg(cell, header, self.feature.mode or header.mode, operations), operations
 
     def _formatted(self, pixels: np.ndarray) -> Any:
         as_tensor = self.reading.format == "torch"

@@ -16,7 +16,8 @@ Keys = str | Sequence[str]
 
 
 def wrong(name: str, value: Any, wanted: str) -> UsageError:
-    return UsageError(f"{name} is {reprlib.repr(value)}", f"give {wanted}")
+    quoted = isinstance(value, str) and "number" in wanted
+    return UsageError(f"{name} is {reprlib.repr(value)}", f"give {wanted}{', without quotes' * quoted}")
 
 
 def closest(word: object, known: Iterable[object], cutoff: float = 0.6) -> str | None:

@@ -1,6 +1,7 @@
 """Treats NumPy arrays and torch tensors alike, without importing torch."""
 
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -27,3 +28,13 @@ def as_array(value: Any) -> np.ndarray:
 def like(model: Any, array: np.ndarray) -> Any:
     """`array` as a tensor on the device of `model`, if that is a tensor."""
     return sys.modules["torch"].from_numpy(array).to(model.device) if is_tensor(model) else array
+
+
+def computed(function: Callable[..., Any], *values: Any) -> Any:
+    """`function` of arrays or tensors, run by NumPy where no device and no gradient is lost by that.
+
+    For a batch of rays torch would wake its thread pool, which on a busy machine takes longer than the work.
+    """
+    if all(is_tensor(v) and v.is_cpu and not v.requires_grad and v.element_size() >= 4 for v in values):
+        return like(values[0], function(*(value.numpy() for value in values)))
+    return function(*values)

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from sdcore.pipelines import arguments
 from sdcore.pipelines.arguments import Keys, Size
-from sdcore.pipelines.arrays import like, namespace
+from sdcore.pipelines.arrays import computed, like, namespace
 from sdcore.pipelines.geometry import Crop, Geometric, Mirror, Operation, Pad, Scale, interpolation_name
 from sdcore.pipelines.randomness import Run, generator
 from sdcore.pipelines.registry import PIPELINES
@@ -186,8 +187,11 @@ class PerturbZvals(Step):
     random = True
 
     def apply(self, results: Results) -> None:
-        depths = self.get(results, "z_vals")
-        middles = 0.5 * (depths[..., 1:] + depths[..., :-1])
-        edges = namespace(depths).concatenate([depths[..., :1], middles, depths[..., -1:]], axis=-1)
-        draws = like(depths, generator().random(tuple(depths.shape), np.float32))
-        results["z_vals"] = edges[..., :-1] + (edges[..., 1:] - edges[..., :-1]) * draws
+        results["z_vals"] = computed(_perturbed, self.get(results, "z_vals"))
+
+
+def _perturbed(depths: Any) -> Any:
+    middles = 0.5 * (depths[..., 1:] + depths[..., :-1])
+    edges = namespace(depths).concatenate([depths[..., :1], middles, depths[..., -1:]], axis=-1)
+    draws = like(depths, generator().random(tuple(depths.shape), np.float32))
+    return edges[..., :-1] + (edges[..., 1:] - edges[..., :-1]) * draws

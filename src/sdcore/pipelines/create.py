@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from sdcore.pipelines.arguments import MAX_SIDE, flag, number, whole, wrong
-from sdcore.pipelines.arrays import as_array, is_tensor, like, namespace
+from sdcore.pipelines.arrays import as_array, computed, is_tensor, like, namespace
 from sdcore.pipelines.registry import PIPELINES
 from sdcore.pipelines.step import Results, Step
 
@@ -95,13 +95,15 @@ class GetZvals(Step):
 
     def apply(self, results: Results) -> None:
         near, far = self.get(results, "near"), self.get(results, "far")
-        along = like(near, np.linspace(0, 1, self.N_samples, dtype=np.float32))
-        if not self.lindisp:
-            results["z_vals"] = near * (1 - along) + far * along
-        elif near.min() > 0:
-            results["z_vals"] = 1 / (1 / near * (1 - along) + 1 / far * along)
-        else:
+        if self.lindisp and near.min() <= 0:
             raise self.refuse("lindisp needs `near` above 0", "after ToNDC, set lindisp to false")
+        results["z_vals"] = computed(self._depths, near, far)
+
+    def _depths(self, near: Any, far: Any) -> Any:
+        along = like(near, np.linspace(0, 1, self.N_samples, dtype=np.float32))
+        if self.lindisp:
+            return 1 / (1 / near * (1 - along) + 1 / far * along)
+        return near * (1 - along) + far * along
 
 
 @PIPELINES.register_module()
@@ -109,7 +111,12 @@ class GetPts(Step):
     """`pts`, N x samples x 3: the points at `z_vals` along each ray."""
 
     def apply(self, results: Results) -> None:
-        origins, directions, depths = (self.get(results, key) for key in ("rays_o", "rays_d", "z_vals"))
-        # An axis at a time, because broadcasting over an innermost axis of three is several times slower.
-        axes = [origins[..., axis, None] + directions[..., axis, None] * depths for axis in range(3)]
-        results["pts"] = namespace(depths).stack(axes, -1)
+        results["pts"] = computed(
+            _points, *(self.get(results, key) for key in ("rays_o", "rays_d", "z_vals"))
+        )
+
+
+def _points(origins: Any, directions: Any, depths: Any) -> Any:
+    # An axis at a time, because broadcasting over an innermost axis of three is several times slower.
+    axes = [origins[..., axis, None] + directions[..., axis, None] * depths for axis in range(3)]
+    return namespace(depths).stack(axes, -1)

@@ -6,41 +6,63 @@ import struct
 import numpy as np
 
 from sdcore.features.image_decoding import CHANNELS
-from sdcore.features.image_jpeg import Bytes, JpegHeader, decode_jpeg
+from sdcore.features.image_jpeg import Bytes, JpegHeader
 from sdcore.pipelines.geometry import Crop, Operation, Scale
 from sdcore.pipelines.resizing import filters
 
 # libjpeg's own shrinking is a poor filter. With this much left for the resize, its errors average out.
-_LEFT_FOR_RESIZE = 1.5
-_BASELINE_FRAME, _RESTART_INTERVAL, _START_OF_SCAN = 0xC0, 0xDD, 0xDA
+_LEFT_FOR_RESIZE = 2
+_BASELINE_FRAME, _QUANTISATION, _RESTART_INTERVAL, _START_OF_SCAN = 0xC0, 0xDB, 0xDD, 0xDA
 _COLORSPACES = {"L": "GRAY", "RGB": "RGB", "RGBA": "RGBA"}
 _BLOCK_ROWS = 16
 
 
-def decode_for(
-    data: Bytes, header: JpegHeader, mode: str, operations: list[Operation]
-) -> tuple[np.ndarray, list[Operation]] | None:
-    """H x W x C pixels, and what turns them into the result of `operations`. None leaves it to Pillow."""
-    crop, rest = Crop(0, 0, header.height, header.width), list(operations)
-    while rest and isinstance(inner := rest[0], Crop):
-        crop = Crop(crop.top + inner.top, crop.left + inner.left, inner.height, inner.width)
-        del rest[0]
-    scale = rest[0] if rest and isinstance(rest[0], Scale) else None
-    factor = _reduction(crop, scale) if scale else 1
-    # Colour is interpolated from the next row of chroma samples, so that row must be decoded too.
-    needed = crop.top + crop.height + 2 * factor
-    pixels = _top_rows(data, header, mode, math.ceil(needed / _BLOCK_ROWS) * _BLOCK_ROWS, factor)
-    if pixels is None:
-        at_least = math.ceil(header.height / factor), math.ceil(header.width / factor)
-        pixels = decode_jpeg(data, mode, at_least)
-        if pixels is None or pixels.shape[:2] != at_least:
-            return None
-        pixels = np.atleast_3d(pixels)
-    if scale is None or factor == 1:
-        return pixels, [crop, *rest]
-    top, left, height, width = (side / factor for side in crop)
-    hull = pixels[int(top) : math.ceil(top + height), int(left) : math.ceil(left + width)]
-    return hull, [scale._replace(box=(left % 1, top % 1, width, height)), *rest[1:]]
+class PartialJpeg:
+    """A plan: `decode` gives pixels of `shape`, and `operations` turn those into what was asked for."""
+
+    __slots__ = ("_colorspace", "_data", "_fast", "_frame", "_rows", "operations", "shape")
+
+    def __init__(self, data: Bytes, header: JpegHeader, mode: str, operations: list[Operation]) -> None:
+        crop, rest = Crop(0, 0, header.height, header.width), list(operations)
+        while rest and isinstance(inner := rest[0], Crop):
+            crop = Crop(crop.top + inner.top, crop.left + inner.left, inner.height, inner.width)
+            del rest[0]
+        scale = rest[0] if rest and isinstance(rest[0], Scale) else None
+        factor = _reduction(crop, scale) if scale else 1
+        # Colour is interpolated from the next row of chroma samples, so that row must be decoded too.
+        rows = math.ceil((crop.top + crop.height + 2 * factor) / _BLOCK_ROWS) * _BLOCK_ROWS
+        frame, step = _survey(data)
+        self._frame = frame if rows < header.height else None
+        # The fast inverse DCT is within 43 dB of the exact one, but for files of a quality over 95.
+        self._fast = scale is not None and step > 1
+        self._rows = rows if self._frame else header.height
+        self._data, self._colorspace = data, _COLORSPACES[mode]
+        self.shape = (math.ceil(self._rows / factor), math.ceil(header.width / factor), *CHANNELS[mode])
+        if scale and factor > 1:
+            top, left, height, width = (side / factor for side in crop)
+            rest[0] = scale._replace(box=(left % 1, top % 1, width, height))
+            crop = Crop(int(top), int(left), math.ceil(top % 1 + height), math.ceil(left % 1 + width))
+        self.operations = [crop, *rest]
+
+    def decode(self, scratch: np.ndarray) -> np.ndarray | None:
+        """The pixels, in `scratch`. None if libjpeg complains, which leaves the file to the plain path."""
+        import simplejpeg
+
+        data: Bytes | bytearray = self._data
+        if self._frame:
+            # With a header that claims fewer rows, the decoder never works on those below the crop.
+            data = bytearray(data)
+            struct.pack_into(">H", data, self._frame + 5, self._rows)
+        height, width = self.shape[:2]
+        try:
+            simplejpeg.decode_jpeg(
+                data, self._colorspace, self._fast, min_height=height, min_width=width, buffer=scratch
+            )
+        except ValueError as error:
+            # It meets the unread rows on its way to the end marker, after the last pixel is written.
+            if not self._frame or "extraneous bytes before marker 0xd9" not in str(error):
+                return None
+        return np.ndarray(self.shape, np.uint8, scratch)
 
 
 def _reduction(crop: Crop, scale: Scale) -> int:
@@ -50,39 +72,25 @@ def _reduction(crop: Crop, scale: Scale) -> int:
     return next((factor for factor in (8, 4, 2) if factor <= room), 1)
 
 
-def _top_rows(data: Bytes, header: JpegHeader, mode: str, rows: int, factor: int) -> np.ndarray | None:
-    """Decode a copy whose header claims only `rows` rows: the decoder never works on those below."""
-    if rows >= header.height or (frame := _frame_of_one_scan(data)) is None:
-        return None
-    import simplejpeg
+def _survey(data: Bytes) -> tuple[int | None, int]:
+    """Where the frame header lies, and the step by which the first table rounds a block's mean.
 
-    shortened = bytearray(data)
-    struct.pack_into(">H", shortened, frame + 5, rows)
-    height, width = rows // factor, math.ceil(header.width / factor)
-    pixels = np.empty((height, width, *(CHANNELS[mode] or (1,))), np.uint8)
-    try:
-        simplejpeg.decode_jpeg(
-            shortened, _COLORSPACES[mode], min_height=height, min_width=width, buffer=pixels
-        )
-    except ValueError as error:
-        # It meets the unread rows on its way to the end marker, after the last pixel is written.
-        if "extraneous bytes before marker 0xd9" not in str(error):
-            return None
-    return pixels
-
-
-def _frame_of_one_scan(data: Bytes) -> int | None:
-    """Where the frame header lies, if the file is baseline, with one scan and no restart markers."""
-    at, frame = 2, None
+    The first is None unless the file is baseline, with one scan and no restart markers.
+    """
+    at, frame, step, restarts = 2, None, 0, False
     try:
         while True:
-            lead, marker, length, first = struct.unpack_from(">BBHB", data, at)
-            if lead != 0xFF or marker in (0xFF, _RESTART_INTERVAL):
-                return None
+            lead, marker, length, first, second = struct.unpack_from(">BBHBB", data, at)
+            if lead != 0xFF or marker == 0xFF:
+                return None, 0
             if marker == _START_OF_SCAN:
-                return frame if frame and first == data[frame + 9] else None
+                return frame if frame and first == data[frame + 9] and not restarts else None, step
             if marker == _BASELINE_FRAME:
                 frame = at
+            elif marker == _QUANTISATION:
+                step = step or second
+            elif marker == _RESTART_INTERVAL:
+                restarts = True
             at += 2 + length
     except struct.error:
-        return None
+        return None, 0

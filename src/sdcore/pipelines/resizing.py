@@ -93,14 +93,15 @@ def _pixel_type(dtype: np.dtype, channels: int) -> Any:
 def _convolve(pixels: np.ndarray, out: np.ndarray, interpolation: str, box: Box | None) -> None:
     import cykooz_resizer as library
 
-    if not hasattr(_local, "resizer"):
-        _local.resizer = library.Resizer()
     options = _options(interpolation)
     if box:
         options = options.copy()
         options.crop_box = library.CropBox(*box)
     kind = _pixel_type(pixels.dtype, pixels.shape[2])
     source = library.ImageData(pixels.shape[1], pixels.shape[0], kind, pixels.tobytes())
-    target = library.ImageData(out.shape[1], out.shape[0], kind)
-    _local.resizer.resize(source, target, options)
-    out[:] = np.ndarray(out.shape, out.dtype, target.get_buffer())
+    if getattr(_local, "made_for", None) != (out.shape, kind):
+        _local.resizer, _local.target = library.Resizer(), library.ImageData(out.shape[1], out.shape[0], kind)
+        _local.made_for = out.shape, kind
+    _local.resizer.resize(source, _local.target, options)
+    # Through memoryviews, because NumPy would give up the GIL for this short copy and then wait for it.
+    out.data.cast("B")[:] = _local.target.get_buffer()
