@@ -1,7 +1,7 @@
 """Preparing a folder of a million tiny files: the time a file against a tenth as many, and the memory.
 
-Each file is a different 8 x 8 PNG, in class folders of 1,000, and a metadata.csv has a row for each. The whole
-`sd prepare` command runs once at each size. Its CPU time is compared, because the wall time, given beside it,
+Each file is a different 8 x 8 PNG, in class folders of 1,000, and a metadata.csv has a row for each. The
+`sd prepare` command runs once at each size. Its CPU time is compared, since the wall time, given beside it,
 depends on how many of the files the page cache holds. Memory is the most private memory that the command and
 its workers held together. The inputs take about 4.5 GB of disk blocks, and are kept between runs.
 """
