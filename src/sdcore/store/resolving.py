@@ -18,8 +18,8 @@ def resolve_variant(root: Root, address: Address) -> list[SplitFolder]:
     variants: dict[Path, list[SplitFolder]] = defaultdict(list)
     for split in published_splits(root, address):
         variants[split.path.parent].append(split)
-    if len(variants) == 1 and address.config and address.variant:
-        return next(iter(variants.values()))
+    if address.variant and (named := variants.get(root.variant_folder(address))):
+        return named
     candidates = []
     for folder, splits in variants.items():
         manifests = [described(split) for split in splits]

@@ -12,13 +12,12 @@ import pyarrow as pa
 from sdcore.backends.arrow_shard import Shard
 from sdcore.backends.frame_table import CLIP_INDEX
 from sdcore.backends.frames import frames_column
-from sdcore.backends.lance import import_lance
 from sdcore.schema import Features
 from sdcore.store.manifest import ListedFile, Part
 from sdcore.writers.arrow import ArrowWriter
 from sdcore.writers.base import SCRATCH
 from sdcore.writers.durable import replacing, seal
-from sdcore.writers.lance import STORAGE_VERSION, commit_fragments
+from sdcore.writers.lance import commit_fragments, write_fragments
 
 # Frames are read one by one and are compressed already, or are meant to be raw.
 _PLAIN = {"lance-encoding:compression": "none", "lance-encoding:structural-encoding": "fullzip"}
@@ -30,8 +29,6 @@ FRAME_SCHEMA = pa.schema(
     ]
 )
 _BATCH_BYTES = 1 << 20
-# Pages of about one batch. At Lance's default of 8 MB, a writer holds 100 MB more and a read is no faster.
-_LANCE_BUFFER_BYTES = len(FRAME_SCHEMA) * 1_000_000
 
 
 class FramesWriter(ArrowWriter):
@@ -70,23 +67,9 @@ class FramesWriter(ArrowWriter):
         with self._spool:
             self._spool.flush()
             if self._clips:
-                self._store_frames()
-
-    def _store_frames(self) -> None:
-        fragments = import_lance().fragment.write_fragments(
-            pa.RecordBatchReader.from_batches(FRAME_SCHEMA, self._frame_batches()),
-            str(self.folder),
-            schema=FRAME_SCHEMA,
-            max_bytes_per_file=self.shard_size,
-            data_cache_bytes=_LANCE_BUFFER_BYTES,
-            data_storage_version=STORAGE_VERSION,
-        )
-        for fragment in fragments:
-            (file,) = fragment.files
-            self.files.append(
-                seal(self.folder, f"data/{file.path}", "frames", self.part, fragment.physical_rows)
-            )
-            self.fragments.append(fragment.to_json())
+                write_fragments(
+                    self, "frames", FRAME_SCHEMA, self._frame_batches(), max_bytes_per_file=self.shard_size
+                )
 
     def _frame_batches(self) -> Iterator[pa.RecordBatch]:
         all_edges = np.array(self._edges)

@@ -1,8 +1,8 @@
 """Writes `lance-rows`. Workers write fragments, and one process commits them in part order."""
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 
@@ -10,33 +10,34 @@ from sdcore.backends.lance import import_lance
 from sdcore.schema import Features
 from sdcore.store.manifest import ListedFile, Part, Role
 from sdcore.writers.arrow import ArrowWriter
+from sdcore.writers.base import PartWriter
 from sdcore.writers.durable import seal
 from sdcore.writers.spool import ArrowSpool
 
 # Lance's default moves between its releases; a cache must not.
 STORAGE_VERSION = "2.1"
+# At Lance's default of 8 MB a column, a writer holds 100 MB more and a read is no faster.
+_PAGE_BYTES = 1_000_000
 
 
 def write_fragments(
-    spool: ArrowSpool, folder: Path, role: Role, part: int
-) -> tuple[list[ListedFile], list[dict[str, Any]]]:
-    """Turn a spool into Lance data files. Lance pulls its rows and a build pushes them, hence the spool."""
-    with pa.memory_map(str(spool.close())) as mapped:
-        reader = pa.ipc.open_file(mapped)
-        batches = (reader.get_batch(number) for number in range(reader.num_record_batches))
-        fragments = import_lance().fragment.write_fragments(
-            pa.RecordBatchReader.from_batches(reader.schema, batches),
-            str(folder),
-            schema=reader.schema,
-            data_storage_version=STORAGE_VERSION,
+    writer: PartWriter, role: Role, schema: pa.Schema, batches: Iterable[pa.RecordBatch], **limits: int
+) -> None:
+    """Write Lance data files, and enter them in the writer's part."""
+    fragments = import_lance().fragment.write_fragments(
+        pa.RecordBatchReader.from_batches(schema, batches),
+        str(writer.folder),
+        schema=schema,
+        data_storage_version=STORAGE_VERSION,
+        data_cache_bytes=_PAGE_BYTES * len(schema),
+        **limits,
+    )
+    for fragment in fragments:
+        (file,) = fragment.files
+        writer.files.append(
+            seal(writer.folder, f"data/{file.path}", role, writer.part, fragment.physical_rows)
         )
-    spool.path.unlink()
-    files = [
-        seal(folder, f"data/{file.path}", role, part, fragment.physical_rows)
-        for fragment in fragments
-        for file in fragment.files
-    ]
-    return files, [fragment.to_json() for fragment in fragments]
+        writer.fragments.append(fragment.to_json())
 
 
 def commit_fragments(folder: Path, schema: pa.Schema, parts: list[Part]) -> list[ListedFile]:
@@ -49,9 +50,13 @@ def commit_fragments(folder: Path, schema: pa.Schema, parts: list[Part]) -> list
 
 class LanceWriter(ArrowWriter):
     def _store_shard(self, shard: ArrowSpool) -> None:
-        files, fragments = write_fragments(shard, self.folder, "rows", self.part)
-        self.files += files
-        self.fragments += fragments
+        # Lance pulls its rows and a build pushes them, so they wait in an Arrow file.
+        with pa.memory_map(str(shard.close())) as mapped:
+            reader = pa.ipc.open_file(mapped)
+            write_fragments(
+                self, "rows", self.schema, map(reader.get_batch, range(reader.num_record_batches))
+            )
+        shard.path.unlink()
 
     @classmethod
     def write_index(cls, folder: Path, features: Features, parts: list[Part]) -> list[ListedFile]:
