@@ -112,7 +112,9 @@ def test_a_killed_worker(sd, root, material, name, layout, trial):
     operation = OPERATIONS[name](material, layout)
     operation.set_up(root)
     plan = fault(signal.SIGKILL, chance(name, layout, trial).randrange(4), to="worker")
-    code, errors = run(sd, *operation.command(workers=2), env=plan)
+    # A conversion that only copies rows would otherwise be one part, which needs no worker.
+    small_parts = ["--shard-size", 4000] * (name == "convert")
+    code, errors = run(sd, *operation.command(workers=2), *small_parts, env=plan)
     assert code == (3 if name == "repair" else 1), errors
     assert "Traceback" not in errors
     assert "a worker process died" in errors or name == "repair"
