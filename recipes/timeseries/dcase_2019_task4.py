@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from sdcore.errors import SourceError
-from sdcore.features import Audio, ClassLabel, Value
-from sdcore.features import Sequence as ListOf
+from sdcore.features import Audio, ClassLabel, Sequence as ListOf, Value
 from sdcore.recipes.base import BaseDatasetBuilder, Examples, Split
 from sdcore.schema import DatasetInfo, DatasetSource, Features
 from sdcore.sources.clips import listed_clips

@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from sdcore.errors import BadInput
-from sdcore.features import Audio, ClassLabel, Value
-from sdcore.features import Sequence as ListOf
+from sdcore.features import Audio, ClassLabel, Sequence as ListOf, Value
 from sdcore.recipes.base import BaseDatasetBuilder, Examples, Split
 from sdcore.schema import DatasetInfo, DatasetSource, Features
 from sdcore.sources.archives import members

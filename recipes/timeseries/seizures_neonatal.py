@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from sdcore.errors import BadInput, SourceError
-from sdcore.features import Sequence as ListOf
-from sdcore.features import Series, Value
+from sdcore.features import Sequence as ListOf, Series, Value
 from sdcore.recipes.base import BaseDatasetBuilder, Examples, Split
 from sdcore.schema import DatasetInfo, DatasetSource, Features
 from sdcore.sources.edf import read_edf

@@ -10,14 +10,13 @@ from typing import Any
 import numpy as np
 
 from sdcore.errors import BadInput, SourceError
-from sdcore.features import ClassLabel, Feature, Series, Value
-from sdcore.features import Sequence as ListOf
+from sdcore.features import ClassLabel, Feature, Sequence as ListOf, Series, Value
 from sdcore.recipes.base import Examples
 from sdcore.sources.archives import Member, members, missing
 from sdcore.sources.streams import reading
 from sdcore.sources.ts_header import Header, Lines, read_header, unquoted
 
-# The longest line of the two archives has about 4 million characters.
+# Room for a case of a few million values.
 MAX_LINE_LENGTH = 1 << 25
 _SUFFIXES = (".ts", ".arff", ".tsv")
 _STAMPED_VALUE = re.compile(r"\(([^(),]+),([^(),]+)\)\s*(?:,\s*(?=\()|\Z)")
