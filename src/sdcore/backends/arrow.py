@@ -44,8 +44,11 @@ class ArrowBackend(RowsBackend):
 
     def row(self, index: int, columns: Sequence[str]) -> dict[str, Any]:
         number = bisect_right(self._starts, index) - 1
-        readers, at = self._shard(number).locate(index - self._starts[number])
-        cells = {name: readers[name](at) for name in columns}
+        readers, at = (self._shards[number] or self._shard(number)).locate(index - self._starts[number])
+        # A loop, because a comprehension is one more call before Python 3.12.
+        cells = {}
+        for name in columns:
+            cells[name] = readers[name](at)
         for column, field in self._deferred:
             if column in cells:
                 cells[column][field] = DeferredField(self, column, field, index)

@@ -1,6 +1,8 @@
 """Cells out of Arrow arrays, without copying and without Arrow's per-value overhead."""
 
 from collections.abc import Callable
+from functools import partial
+from operator import getitem
 from typing import Any
 
 import numpy as np
@@ -38,7 +40,10 @@ def cell_reader(array: pa.Array) -> CellReader:
     if array.null_count == 0:
         if is_fixed(kind):
             values = as_ndarray(array)
-            return values.item if values.ndim == 1 else values.__getitem__
+            if values.ndim > 1:
+                return values.__getitem__
+            # A memoryview is the faster, but knows no float16.
+            return values.item if values.dtype == np.float16 else partial(getitem, values.data)
         if pa.types.is_large_binary(kind) or pa.types.is_large_string(kind):
             _, offsets, data = array.buffers()
             edges = (
@@ -46,10 +51,17 @@ def cell_reader(array: pa.Array) -> CellReader:
             )
             content = memoryview(data or b"").cast("B").toreadonly()
             if pa.types.is_large_string(kind):
-                return lambda at: str(content[edges[at] : edges[at + 1]], "utf-8")
+                return lambda at: content[edges[at] : edges[at + 1]].tobytes().decode()
             return lambda at: content[edges[at] : edges[at + 1]]
         if pa.types.is_struct(kind):
             left_out = deferred_fields(kind)
             readers = [(f.name, cell_reader(array.field(f.name))) for f in kind if f.name not in left_out]
-            return lambda at: {name: read(at) for name, read in readers}
+
+            def read_struct(at: int) -> dict[str, Any]:
+                cell = {}
+                for name, read in readers:
+                    cell[name] = read(at)
+                return cell
+
+            return read_struct
     return lambda at: array[at].as_py()

@@ -123,6 +123,10 @@ class Feature(ABC):
     def decode(self, cell: Any, reading: Reading) -> Any:
         """What a row holds."""
 
+    def reads_as_stored(self, reading: Reading) -> bool:
+        """Whether `decode` would return every cell as it is, so that a row can do without the call."""
+        return False
+
     def decode_rows(self, column: Column, reading: Reading) -> Iterable[Any]:
         """`decode` of every cell; override it where a whole column is faster."""
         return [self.decode(cell, reading) for cell in column]

@@ -30,6 +30,10 @@ class _Scalar(Feature):
             return numbers_to_torch(np.array(cell))
         return bytes(cell) if isinstance(cell, memoryview) else cell
 
+    def reads_as_stored(self, reading: Reading) -> bool:
+        kind = self.arrow_type()
+        return kind == pa.large_string() or (reading.format != "torch" and kind != pa.large_binary())
+
     def decode_rows(self, column: Column, reading: Reading) -> Iterable[Any]:
         if isinstance(column, list):
             return super().decode_rows(column, reading)

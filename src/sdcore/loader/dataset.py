@@ -92,12 +92,15 @@ class StableDataset:
 
     def __getitem__(self, key: Any) -> Any:
         """An integer gives a row; a slice or several integers a view; a column's name its values."""
+        rows = self._selection.rows
+        if type(key) is int and 0 <= key < len(rows):
+            return self._reader.row(int(rows[key]), key, self._epoch.value)
         if isinstance(key, str):
             return [row[key] for row in self.select_columns([key])._view(piping=None, transform=None)]
         if not isinstance(key, int) and (isinstance(key, slice | range) or np.ndim(key)):
             return self.select(key)
         position = self._selection.position(key)
-        return self._reader.row(int(self._selection.rows[position]), position, self._epoch.value)
+        return self._reader.row(int(rows[position]), position, self._epoch.value)
 
     def __getitems__(self, keys: Iterable[int]) -> list[Any]:
         """Many rows in one gather. A DataLoader calls it for each batch."""
@@ -212,7 +215,7 @@ class StableDataset:
         ):
             raise UsageError(
                 f"{self!r} has no column {config.column!r} of video files",
-                "name one with column=; frames are decoded already, and `load` takes their options",
+                "name one with column=; frames are decoded already, and `load` takes window options",
             )
         return self._formatted(video_decode=config)
 

@@ -39,14 +39,19 @@ class Formatter:
     def _with_companions(self) -> list[str]:
         return [n for n, f in self.features.items() if type(f).row_companions is not Feature.row_companions]
 
+    @cached_property
+    def _to_decode(self) -> list[tuple[str, Feature]]:
+        return [(n, f) for n, f in self.features.items() if not f.reads_as_stored(self.reading)]
+
     def row(self, cells: Row) -> Row:
         """One row, by the shortest way; videos stay undecoded."""
         if self.raw:
             return _plain(cells)
-        features, reading = self.features, self.reading
-        row = {name: features[name].decode(cell, reading) for name, cell in cells.items()}
+        row, reading = cells.copy(), self.reading
+        for name, feature in self._to_decode:
+            row[name] = feature.decode(cells[name], reading)
         for name in self._with_companions:
-            row.update(features[name].row_companions(name, cells[name], reading))
+            row |= self.features[name].row_companions(name, cells[name], reading)
         return row
 
     def rows(self, stored: Mapping[str, Column], request: Request) -> list[Row]:

@@ -43,7 +43,8 @@ class Reader:
     def row(self, index: int, position: int, epoch: int) -> Any:
         if self.piping or self.formatter.video_decode:
             return self.rows(Request(np.array([index]), np.array([position]), epoch, batched=False))[0]
-        row = self.formatter.row(self._named(self.backend.at_epoch(epoch).row(index, self.stored_names)))
+        cells = self.backend.at_epoch(epoch).row(index, self.stored_names)
+        row = self.formatter.row(self._named(cells) if self._renames else cells)
         return self.transform(row) if self.transform else row
 
     def rows(self, request: Request, stored: Mapping[str, Column] | None = None) -> list[Any]:

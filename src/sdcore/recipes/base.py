@@ -116,7 +116,7 @@ class BaseDatasetBuilder:
         return ""
 
     def _findings(self) -> Iterable[str]:
-        """Lines that tell the user what was found, shown before a build starts."""
+        """Lines that tell the user what was found, shown before any asset is fetched."""
         return ()
 
 
