@@ -105,7 +105,7 @@ def photos(root: Path) -> Iterator[Row]:
         return our_epoch(ds.with_pipeline(steps), CORES)
 
     with peer("ffcv", folder) as ffcv:
-        yield compared("JPEG crops, antialiased", 1.3, PHOTOS, ours(True), "FFCV", ffcv, 5)
+        yield compared("JPEG crops, antialiased", 1.3, PHOTOS, ours(True), "FFCV", ffcv, 7)
 
     loader = torch.utils.data.DataLoader(
         PillowCrops(folder), BATCH, shuffle=True, num_workers=CORES, persistent_workers=True
