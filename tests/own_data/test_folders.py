@@ -231,6 +231,12 @@ def test_a_broken_sample_is_named_and_one_without_a_class_is_kept(tmp_path):
     assert rows(dataset, "id", "label") == [("000", 0), ("004", -1), ("005", 10)]
 
 
+def test_one_split_of_a_shard_can_be_built_alone(tmp_path):
+    write_archive(tmp_path / "data.tar", under("train", shard(0, 2)) | under("test", shard(3)))
+    splits = prepared(tmp_path / "data.tar", split="test")
+    assert {split: rows(dataset, "id") for split, dataset in splits.items()} == {"test": [("003",)]}
+
+
 def test_a_tar_of_dotted_names_is_not_taken_for_shards(tmp_path):
     files = {f"pets/{kind}.{n}.jpg": jpeg(n) for kind in ("cat", "dog") for n in range(3)}
     write_archive(tmp_path / "data.tar", files | {"pets/cat.txt": "notes"})

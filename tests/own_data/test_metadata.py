@@ -103,6 +103,7 @@ def test_tables_of_several_splits_share_their_columns(tmp_path):
     splits = prepared(write_files(tmp_path / "data", files))
     assert rows(splits["train"], "label", "size_cm") == [("cat", 1.0), (None, None)]
     assert rows(splits["test"], "label", "size_cm") == [(None, 2.5)]
+    assert next(iter(splits["train"].batches(2)))["size_cm"] == [1.0, None]
 
 
 def test_a_column_whose_name_is_taken_is_kept_under_another(sd, tmp_path):

@@ -40,7 +40,8 @@ class FolderRecipe(BaseDatasetBuilder):
         return list(self._plan.findings())
 
     def _splits(self) -> Mapping[str, Split]:
-        return {split: Split() for split in self._plan.splits}
+        plan = self._plan
+        return {split: Split(plan.rows[split] + len(list(plan.problems(split)))) for split in plan.splits}
 
     def _fingerprint(self, split: str) -> str:
         return self._plan.fingerprint(split)
@@ -70,7 +71,7 @@ class FolderRecipe(BaseDatasetBuilder):
         if self._is_loose:
             yield from self._loose_rows(places)
             return
-        files = (entry for entry in entries(self.path, plan.scan.depth) if entry.folder in places)
+        files = entries(self.path, plan.scan.depth)
         yield from self._shard_rows(files, places) if plan.scan.shards else self._packed_rows(files, places)
 
     def _loose_rows(self, places: Mapping[str, Place]) -> Routed:
@@ -82,7 +83,7 @@ class FolderRecipe(BaseDatasetBuilder):
     def _packed_rows(self, files: Iterable[Entry], places: Mapping[str, Place]) -> Routed:
         (column,) = self._plan.scan.fields
         for entry in files:
-            if COLUMN_OF_SUFFIX.get(entry.member.suffix) == column:
+            if entry.folder in places and COLUMN_OF_SUFFIX.get(entry.member.suffix) == column:
                 split, label = places[entry.folder]
                 value = _content(entry, column)
                 row = (
@@ -95,9 +96,12 @@ class FolderRecipe(BaseDatasetBuilder):
     def _shard_rows(self, files: Iterable[Entry], places: Mapping[str, Place]) -> Routed:
         fields = self._plan.scan.fields
         in_tars = (e for e in files if e.in_tar and e.member.filename.lower() not in TABLE_NAMES)
-        for sample in samples(in_tars, lambda name, e: _content(e, fields[name]) if name in fields else None):
-            if media := sample.media:
-                entry = sample.files[media[0]]
+
+        def read(field: str, entry: Entry) -> Any:
+            return _content(entry, fields[field]) if field in fields and entry.folder in places else None
+
+        for sample in samples(in_tars, read):
+            if (media := sample.media) and (entry := sample.files[media[0]]).folder in places:
                 split, label = places[entry.folder]
                 try:
                     row: Example = self._sample_row(sample, entry.name, label)
