@@ -255,6 +255,14 @@ def test_repair_from_a_copy_replaces_lost_manifests(root, shared):
     assert videos(root, address) == videos(shared, address)
 
 
+def test_repair_takes_a_copy_that_was_built_separately(root, shared):
+    address = prepare_clips(root, format="lance")
+    prepare_clips(shared, format="lance")
+    flip(next(live_folder(root, address).glob("data/*")))
+    assert sdcore.verify(address, repair=True, from_=shared).ok
+    assert sdcore.verify(address, deep=True).ok
+
+
 def test_repair_refuses_a_copy_with_other_rows(root, shared):
     address = prepare_clips(root)
     prepare_clips(shared, first=100)

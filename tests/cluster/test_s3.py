@@ -2,7 +2,10 @@
 
 import os
 import secrets
+import threading
 import traceback
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
@@ -109,25 +112,31 @@ def test_a_large_file_goes_in_parts_and_only_if_it_passes_its_hash(root, remote,
     assert data_files(live_folder(node, address)) == data_files(live_folder(root, address))
 
 
-def test_copies_resume_after_the_server_dies(root, server, remote, node, monkeypatch):
+def test_a_push_and_a_pull_resume_after_the_server_dies(root, server, remote, node, monkeypatch):
     monkeypatch.setenv("AWS_MAX_ATTEMPTS", "2")
-    address = prepare_noise(root, 200, 1000, shard_size=4000)
-
-    def through_a_death(copy, published):
-        try:
-            with pytest.raises(sdcore.SdError, match=r"(?s)connection to the server failed.*files are kept"):
-                copy(workers=2, report=after_files(10, server.kill))
-        finally:
-            server.kill()
-            server.start()
-        assert sdcore.inspect(published).caches == []
+    address, second = prepare_noise(root, 200, 1000, shard_size=4000), f"{remote.url}-second"
+    sdcore.push(address, remote.url)
+    copies = [
+        partial(sdcore.push, address, second),
+        partial(sdcore.pull, remote.url, address, cache_dir=node),
+    ]
+    both_under_way = threading.Barrier(2, action=server.kill, timeout=120)
+    try:
+        with ThreadPoolExecutor(2) as threads:
+            cut = [
+                threads.submit(copy, workers=2, report=after_files(10, both_under_way.wait))
+                for copy in copies
+            ]
+    finally:
+        server.kill()
+        server.start()
+    for attempt, copy, destination in zip(cut, copies, [second, node], strict=True):
+        with pytest.raises(sdcore.SdError, match=r"(?s)connection to the server failed.*files are kept"):
+            attempt.result()
+        assert sdcore.inspect(destination).caches == []
         (split,) = copy().splits
-        assert split.kept_files >= 10
-        assert split.copied_files >= 10
-
-    through_a_death(lambda **options: sdcore.push(address, remote.url, **options), remote.url)
-    through_a_death(lambda **options: sdcore.pull(remote.url, address, cache_dir=node, **options), node)
-    assert data_files(live_folder(node, address)) == data_files(live_folder(root, address))
+        assert min(split.kept_files, split.copied_files) >= 10
+        assert [cache.status for cache in sdcore.verify(destination).caches] == ["ok"]
 
 
 def test_damage_in_the_bucket_is_found_refused_and_repaired(sd, root, remote, node):

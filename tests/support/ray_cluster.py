@@ -16,11 +16,12 @@ class RayCluster:
         self.environment = {
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
             "RAY_USAGE_STATS_ENABLED": "0",
+            "RAY_TMPDIR": self._folder.name,
             "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN": secrets.token_hex(16),
         }
         self._process = subprocess.Popen(
-            [sys.executable, "-m", "support.ray_cluster", self._folder.name],
+            [sys.executable, "-m", "support.ray_cluster"],
             cwd=Path(__file__).parents[1],
             env={**os.environ, **self.environment, "HOME": self._folder.name},
             stdin=subprocess.PIPE,
@@ -51,7 +52,7 @@ class RayCluster:
         self._folder.cleanup()
 
 
-def serve(folder):
+def serve():
     from ray.cluster_utils import Cluster
 
     from sdcore.building.ray_connection import OBJECT_STORE_BYTES, confined_to_loopback
@@ -61,7 +62,7 @@ def serve(folder):
     with confined_to_loopback():
         cluster = Cluster()
         try:
-            cluster.add_node(**node, temp_dir=folder, _system_config=quick_to_notice)
+            cluster.add_node(**node, _system_config=quick_to_notice)
             second = cluster.add_node(**node)
             print("done", cluster.address, flush=True)
             for request in sys.stdin:
@@ -76,4 +77,4 @@ def serve(folder):
 
 
 if __name__ == "__main__":
-    serve(sys.argv[1])
+    serve()

@@ -23,7 +23,7 @@ from sdcore.writers.base import SCRATCH
 from sdcore.writers.durable import write_whole
 
 # A part that takes its worker down every time must fail the build in the end.
-RETRIES = 4
+RETRIES = 3
 _CHECK_SECONDS = 300
 _CANCEL_SECONDS = 60
 _RECOUNT_SECONDS = 10

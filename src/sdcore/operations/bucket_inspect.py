@@ -34,7 +34,9 @@ def inspect_bucket(url: str, address: Address | None) -> Inspection:
     caches = sorted(filter(None, entries), key=lambda e: (e.address, e.split != "train", e.split == "test"))
     if address and not caches:
         raise bucket.not_found(address)
-    return Inspection(bucket.location, address and str(address), caches, Usage(**usage, total=usage.total()))
+    return Inspection(
+        bucket.location, str(address) if address else None, caches, Usage(**usage, total=usage.total())
+    )
 
 
 def _survey(

@@ -123,6 +123,8 @@ class _Check:
                 present = self.bucket.manifests(Address(address.name), passing_damage=True)
                 manifest = replace(cargo.manifest, first_built=first_built_there(cargo.manifest, present))
                 self._check_files(manifest, quick=False)
+            if manifest.files != cargo.manifest.files:
+                raise SdError("it has these rows in other files", "send that build with `sd push`")
             moved = upload_files(self.bucket, manifest, cargo, self.threads, self.report, self.faults)
             publish_upload(self.bucket, manifest)
         except SdError as error:

@@ -130,7 +130,7 @@ def inspect(
         sizes["other"] = scale.weigh(path.resolve() for path in (root.path, root.processed, root.downloads))
     drawn = _draw(usages, absolute(preview)) if preview else None
     return Inspection(
-        root.path, address and str(address), caches, Usage(**sizes, total=sum(sizes.values())), drawn
+        root.path, str(address) if address else None, caches, Usage(**sizes, total=sum(sizes.values())), drawn
     )
 
 

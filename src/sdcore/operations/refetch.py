@@ -28,7 +28,8 @@ def refetch_split(
         if (live and live.folder) != (damaged and damaged.folder):
             raise SdError("another process replaced or purged it meanwhile", "verify it again")
         if damaged:
-            manifest = damaged.manifest
+            # The rows are the same, but Lance names its files anew in each build.
+            manifest = replace(damaged.manifest, files=cargo.manifest.files, parts=cargo.manifest.parts)
         else:
             first_built = first_built_there(cargo.manifest, manifests_named(root, address))
             manifest = replace(cargo.manifest, first_built=first_built)

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from sdcore.building.commit import publish
+from sdcore.building.commit import publish, settle
 from sdcore.errors import CacheDamaged, UsageError
 from sdcore.events import Report, silent
 from sdcore.operations.checking import find_faults
@@ -123,7 +123,9 @@ class _Transfer:
         for manifest, folder in zip(self.manifests, folders, strict=True):
             found = _copy_of(manifest, folder)
             if not found or find_faults([found], hashed=not quick, report=self.report):
-                wanted.append((manifest, folder, found and found.folder))
+                wanted.append((manifest, folder, found.folder if found else None))
+            else:
+                settle(found)
         moved = self._land(root, wanted) if wanted else {}
         splits = [
             _outcome(manifest, folder.path, moved.get(manifest.split))

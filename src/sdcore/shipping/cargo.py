@@ -4,8 +4,9 @@ import hashlib
 import shlex
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, as_completed, wait
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
+from queue import SimpleQueue
 from typing import TypeVar
 
 from sdcore.errors import CacheDamaged, CacheNotFound, SdError
@@ -108,21 +109,25 @@ class Cargo:
     ) -> Generator[tuple[File, T]]:
         """Each file with its result, as they finish. However this ends, no thread goes on after it."""
         threads = threads or DEFAULT_THREADS
+        task, total = f"{verb} {self.manifest.split}", self.manifest.num_bytes
         running: dict[Future[T], File] = {}
+        ready: SimpleQueue[Future[T]] = SimpleQueue()
         pool, done = ThreadPoolExecutor(threads), 0
 
         def finished() -> Iterator[Future[T]]:
             for file in files:
-                running[pool.submit(work, file)] = file
+                running[future := pool.submit(work, file)] = file
+                future.add_done_callback(ready.put)
                 if len(running) >= 4 * threads:
-                    yield from wait(running, return_when=FIRST_COMPLETED).done
-            yield from as_completed(list(running))
+                    yield ready.get()
+            while running:
+                yield ready.get()
 
         try:
             for future in finished():
                 file, result = running.pop(future), future.result()
                 done += file.size
-                report(Progress(f"{verb} {self.manifest.split}", done, self.manifest.num_bytes))
+                report(Progress(task, done, total))
                 yield file, result
         finally:
             self._stopped.set()

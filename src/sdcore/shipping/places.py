@@ -35,6 +35,7 @@ class Folder:
     def __init__(self, root: Root) -> None:
         self.root = root
         self.location = str(root.path)
+        self._folders: dict[tuple[str | None, ...], str] = {}
 
     def variant(self, address: Address) -> list[Manifest]:
         try:
@@ -45,7 +46,12 @@ class Folder:
         return sorted(manifests, key=lambda manifest: manifest.split_order)
 
     def where(self, manifest: Manifest, path: str) -> str:
-        return str(self.root.split_folder(manifest.address, manifest.split) / BUILDS / manifest.build / path)
+        # Worked out once: for a small file, it would cost as much as the copy.
+        key = (manifest.name, manifest.config, manifest.variant, manifest.split, manifest.build)
+        if key not in self._folders:
+            split = self.root.split_folder(manifest.address, manifest.split)
+            self._folders[key] = str(split / BUILDS / manifest.build)
+        return f"{self._folders[key]}/{path}"
 
     def chunks(self, manifest: Manifest, path: str) -> Iterator[bytes]:
         file = Path(self.where(manifest, path))

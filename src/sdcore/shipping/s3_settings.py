@@ -2,6 +2,7 @@
 
 import os
 from datetime import timedelta
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -72,7 +73,8 @@ def _check_keys_are_not_needed(endpoint: str) -> None:
     if _variable("AWS_SKIP_SIGNATURE").lower() in ("true", "1") or any(map(_variable, _ROLES)):
         return
     disabled = _variable("AWS_EC2_METADATA_DISABLED").lower()
-    meant_otherwise = endpoint or any(map(_variable, ["AWS_PROFILE", *_KEYS.values()]))
+    has_profiles = Path("~/.aws/credentials").expanduser().exists()
+    meant_otherwise = endpoint or has_profiles or any(map(_variable, ["AWS_PROFILE", *_KEYS.values()]))
     if disabled == "true" or (meant_otherwise and disabled != "false"):
         raise SdError(
             "there are no S3 credentials: AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY are not both set",
