@@ -116,7 +116,7 @@ def photos(root: Path) -> Iterator[Row]:
 
     pillow()
     yield compared(
-        "JPEG crops, antialias=False", 2.2, PHOTOS, ours(False), "Pillow in a DataLoader", pillow, 3
+        "JPEG crops, antialias=False", 2.2, PHOTOS, ours(False), "Pillow in a DataLoader", pillow, 5
     )
 
 
