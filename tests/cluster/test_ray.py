@@ -164,7 +164,6 @@ def test_a_bad_example_is_named_as_in_a_local_build(gated):
     assert "--on-error skip" in error
 
 
-@pytest.mark.soak
 def test_a_part_that_kills_every_worker_fails_the_build(gated):
     (gated.folder / "fatal 5").touch()
     error = gated.run(code=1).stderr

@@ -70,7 +70,7 @@ def serve():
                     second.kill_all_processes(check_alive=False, allow_graceful=False, wait=True)
                     cluster.worker_nodes.remove(second)
                 else:
-                    second = cluster.add_node(**node, wait=False)
+                    second = cluster.add_node(**node)
                 print("done", second.node_id, flush=True)
         finally:
             cluster.shutdown()
