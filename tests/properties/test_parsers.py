@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import example, given
+from hypothesis import assume, example, given
 from hypothesis import strategies as st
 
 import sdcore
@@ -54,6 +54,8 @@ def test_an_address_is_refused_or_names_a_folder_within_the_root(tmp_path, text)
 @examples(200)
 @given(addresses)
 def test_any_file_name_gives_a_valid_name(text):
+    # A name that case folding swells past a folder name's length is refused, with a message.
+    assume(len(name_key(text).encode(errors="replace")) <= 255)
     name = name_from_path(Path(text))
     assert name_key(check_name(name, "name"))
 

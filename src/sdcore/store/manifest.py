@@ -192,7 +192,7 @@ def digest_of(value: Any) -> str:
 
 def check_relative(path: str) -> str:
     """Return `path` if it stays inside the folder that it is relative to."""
-    if "\0" in path or any(step in ("", ".", "..") for step in path.split("/")):
+    if b"\0" in os.fsencode(path) or any(step in ("", ".", "..") for step in path.split("/")):
         raise ValueError(f"the path {path!r} leaves the cache")
     return path
 
@@ -231,6 +231,10 @@ def _check_consistent(manifest: Manifest) -> None:
     Address(manifest.name, manifest.config, manifest.variant)
     for column in manifest.schema:
         _check_classes_are_named(column)
+        if column["type"] == "ClassLabel":
+            msgspec.convert(manifest.tallies.get(column["name"], {}), dict[str, int])
+        if column.get("storage") == "frames" and manifest.layout != "lance-video-frames":
+            raise ValueError(f"the layout {manifest.layout} holds no frames")
     manifest.features.validate()
     manifest.features.arrow_schema()
     for file in manifest.files:
@@ -246,7 +250,7 @@ def _check_classes_are_named(feature: dict[str, Any]) -> None:
     """From a bare count, a ClassLabel would make up that many names."""
     if feature["type"] == "Sequence":
         _check_classes_are_named(feature["feature"])
-    elif feature["type"] == "ClassLabel" and not feature["names"]:
+    elif feature["type"] == "ClassLabel" and not msgspec.convert(feature["names"], list[str]):
         raise ValueError("a class column has no names")
 
 

@@ -1,0 +1,132 @@
+"""Writes tiny caches in the current format, and beside them what they must read as.
+
+Run `PYTHONPATH=tests python tests/released/freeze.py` once for each new format version. The folders of
+earlier versions stand for caches that users have, so they are never written again.
+"""
+
+import hashlib
+import io
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import PIL.Image
+
+import sdcore
+from sdcore.store.manifest import FORMAT_VERSION
+from support.video import encode, numbered
+
+NUMBERS = ["float16", "float32", "float64", *(f"{u}int{n}" for u in ("", "u") for n in (8, 16, 32, 64))]
+ROWS, CLIP_LENGTHS = 3, [3, 2, 4, 2, 3]
+TABLE = {
+    **{dtype: sdcore.Value(dtype) for dtype in [*NUMBERS, "bool", "string", "binary"]},
+    "maybe": sdcore.Value("int32", nullable=True),
+    "label": sdcore.ClassLabel(["cat", "crème"], unlabelled=True),
+    "words": sdcore.Sequence(sdcore.Value("string")),
+    "pairs": sdcore.Sequence(sdcore.Sequence(sdcore.Value("int16"), 2)),
+    "mask": sdcore.Array((3,), "bool"),
+    "plane": sdcore.Array2D((2, 3), "float32"),
+    "cube": sdcore.Array3D((2, 1, 3), "int16"),
+    "stack": sdcore.Array4D((1, 2, 1, 3), "uint8"),
+    "pixels": sdcore.Image((2, 3, 3)),
+    "picture": sdcore.Image(),
+    "series": sdcore.Series("float64"),
+    "pcm16": sdcore.Audio(),
+    "pcm24": sdcore.Audio(),
+    "float_sound": sdcore.Audio(),
+}
+
+
+def ramp(shape, dtype, first):
+    return np.arange(first, first + np.prod(shape)).reshape(shape).astype(dtype)
+
+
+def table_row(n):
+    """What the recipe yields, and the values that read as something else."""
+    pixels, file = ramp((2, 3, 3), "u1", 10 * n), io.BytesIO()
+    PIL.Image.fromarray(pixels).save(file, "png")
+    sound = ramp((2, n + 2), "i2", -3)
+    example = {
+        **{dtype: n - 0.5 if "float" in dtype else np.iinfo(dtype).max - n for dtype in NUMBERS},
+        "bool": n == 1,
+        "string": "é" * n,
+        "binary": b"\0\xff" * n,
+        "maybe": n or None,
+        "label": n - 1,
+        "words": ["a", "bc"][:n],
+        "pairs": [[n, -n]] * n,
+        "mask": np.arange(3) == n,
+        **{name: ramp(TABLE[name].shape, TABLE[name].dtype, n) for name in ("plane", "cube", "stack")},
+        "pixels": pixels,
+        "picture": file.getvalue(),
+        "series": ramp((2, n + 1), "f8", n) / 4,
+        "pcm16": (sound, 8000),
+        "pcm24": (sound.astype("i4") << 8, 44100),
+        "float_sound": (sound.astype("f4") / 8, 16000),
+    }
+    sounds = {"pcm16": sound / 2**15, "pcm24": sound / 2**23, "float_sound": sound / 8}
+    rates = {f"{name}_sample_rate": example[name][1] for name in sounds}
+    return example, {"picture": pixels, **sounds, **rates}
+
+
+def clip(n):
+    return encode(numbered(CLIP_LENGTHS[n], 32, 16, first=10 * n), fflags="bitexact")
+
+
+class Table(sdcore.BaseDatasetBuilder):
+    def _info(self):
+        return sdcore.DatasetInfo(TABLE)
+
+    def _generate_examples(self, data_path, split):
+        yield "broken", sdcore.BadInput("left out on purpose")
+        yield from ((n, table_row(n)[0]) for n in range(ROWS))
+
+
+class Clips(sdcore.BaseDatasetBuilder):
+    def _info(self):
+        return sdcore.DatasetInfo({"video": sdcore.Video(), "number": sdcore.Value("int64")})
+
+    def _generate_examples(self, data_path, split):
+        yield from ((n, {"video": clip(n), "number": n}) for n in range(len(CLIP_LENGTHS)))
+
+
+def freeze(root):
+    def build(recipe, **options):
+        return sdcore.prepare(recipe, cache_dir=root, workers=1, on_error="skip", **options).address
+
+    table = [example | read for example, read in map(table_row, range(ROWS))]
+    clips = [
+        {
+            "number": n,
+            "sha256": hashlib.sha256(clip(n)).hexdigest(),
+            "frames": [*range(10 * n, 10 * n + length)],
+        }
+        for n, length in enumerate(CLIP_LENGTHS)
+    ]
+    formats = ("arrow", "lance")
+    expected = {
+        "tables": [build(Table, format=format) for format in formats],
+        "files": [
+            build(Clips, format=format, video=video) for format in formats for video in ("bytes", "path")
+        ],
+        "frames": [build(Clips, video="frames", codec=codec) for codec in ("webp", "jpeg", "raw")],
+        "table": table,
+        "clips": clips,
+    }
+    batches = sdcore.load("clips", "train", cache_dir=root).select_columns("number").batches(2, True, seed=7)
+    steps = iter(batches)
+    next(steps)
+    expected["checkpoint"] = batches.state_dict()
+    expected["after_checkpoint"] = [batch["number"] for batch in steps]
+    shutil.rmtree(root / "processed/sd-caches/_locks")
+    text = json.dumps(expected, default=lambda value: list(value) if type(value) is bytes else value.tolist())
+    (root / "expected.json").write_text(text + "\n")
+
+
+if __name__ == "__main__":
+    folder = Path(__file__).with_name(f"format-{FORMAT_VERSION}")
+    if folder.exists():
+        sys.exit(f"{folder.name} is frozen already")
+    freeze(folder)
