@@ -5,8 +5,7 @@ import warnings
 from itertools import islice
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import sdcore
 from properties.building import prepare_rows

@@ -3,8 +3,7 @@
 import pickle
 import tempfile
 
-from hypothesis import assume, given
-from hypothesis import strategies as st
+from hypothesis import assume, given, strategies as st
 
 import sdcore
 from properties.building import prepare_rows
