@@ -16,6 +16,8 @@ from sdcore.store.build import Build
 
 # About what a core's own cache holds.
 _TAKE_BYTES = 1 << 20
+# From this size on, copying row by row costs nothing next to the copying itself.
+_LARGE_ROW = 1 << 16
 
 
 class ArrowBackend(RowsBackend):
@@ -24,7 +26,9 @@ class ArrowBackend(RowsBackend):
         self._schema = self.features.arrow_schema()
         self._starts: list[int] = self.shard_starts.tolist()
         self._shards: list[Shard | None] = [None] * len(self.files)
-        self._fixed = {field.name for field in self._schema if is_fixed(field.type) and not field.nullable}
+        fixed = {f.name: _row_bytes(f.type) for f in self._schema if is_fixed(f.type) and not f.nullable}
+        self._small = {name: size for name, size in fixed.items() if size < _LARGE_ROW}
+        self._large = fixed.keys() - self._small.keys()
         self._deferred = [(f.name, name) for f in self._schema for name in deferred_fields(f.type)]
 
     def _shard(self, number: int) -> Shard:
@@ -55,11 +59,13 @@ class ArrowBackend(RowsBackend):
         return cells
 
     def take(self, indices: np.ndarray, columns: Sequence[str]) -> dict[str, Column]:
-        fixed = [name for name in columns if name in self._fixed]
-        taken: dict[str, Column] = dict(self._gather(indices, fixed)) if fixed else {}
-        if others := [name for name in columns if name not in self._fixed]:
+        small = [name for name in columns if name in self._small]
+        taken: dict[str, Column] = dict(self._gather(indices, small)) if small else {}
+        if others := [name for name in columns if name not in self._small]:
             rows = [self.row(index, others) for index in indices.tolist()]
-            taken |= {name: [row[name] for row in rows] for name in others}
+            for name in others:
+                cells = [row[name] for row in rows]
+                taken[name] = np.stack(cells) if name in self._large else cells
         return {name: taken[name] for name in columns}
 
     def _gather(self, indices: np.ndarray, columns: list[str]) -> dict[str, np.ndarray]:
@@ -80,13 +86,7 @@ class ArrowBackend(RowsBackend):
         return gathered
 
     def rows_per_take(self, columns: Sequence[str]) -> int:
-        if not self._fixed.issuperset(columns):
-            return 1
-        types = [self._schema.field(name).type for name in columns]
-        row_bits = sum(
-            math.prod(getattr(t, "shape", ())) * getattr(t, "value_type", t).bit_width for t in types
-        )
-        return 8 * _TAKE_BYTES // max(row_bits, 64)
+        return _TAKE_BYTES // max(sum(self._small.get(name, _TAKE_BYTES) for name in columns), 8)
 
     def record_batches(self, start: int, stop: int) -> Iterator[pa.RecordBatch]:
         for number, first in enumerate(self._starts[:-1]):
@@ -105,3 +105,8 @@ class ArrowBackend(RowsBackend):
             row - shard.starts[batch]
         )
         return content
+
+
+def _row_bytes(kind: pa.DataType) -> int:
+    item_bits: int = getattr(kind, "value_type", kind).bit_width
+    return math.prod(getattr(kind, "shape", ())) * max(item_bits // 8, 1)

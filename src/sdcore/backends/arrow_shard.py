@@ -9,9 +9,6 @@ import pyarrow as pa
 
 from sdcore.backends.cells import CellReader, as_ndarray, cell_reader
 
-# From this size on, copying row by row costs nothing next to the copying itself.
-_LARGE_ROW = 1 << 16
-
 
 class Shard:
     def __init__(self, path: Path) -> None:
@@ -36,7 +33,7 @@ class Shard:
         return readers, row - self.starts[number]
 
     def gather(self, column: str, rows: np.ndarray) -> np.ndarray:
-        """A new array with these rows of a fixed-size column."""
+        """A new array with these rows of a column of small, fixed-size rows."""
         if column not in self._gathers:
             self._gathers[column] = _Gather(self, column)
         return self._gathers[column](rows)
@@ -55,7 +52,7 @@ class _Gather:
             self.chunks = [np.concatenate(self.chunks)]
         self.starts = np.array(shard.starts[:-1])
         self.row_bytes = self.chunks[0][:1].nbytes
-        if len(self.chunks) > 1 and self.row_bytes < _LARGE_ROW:
+        if len(self.chunks) > 1:
             count = shard.content.size - self.row_bytes + 1
             self.windows = np.ndarray(count, f"V{self.row_bytes}", shard.content, strides=(1,))
             offsets = np.array([chunk.ctypes.data - shard.content.address for chunk in self.chunks])
@@ -66,9 +63,5 @@ class _Gather:
         if len(self.chunks) == 1:
             return first.take(rows, axis=0)
         numbers = self.starts[1:].searchsorted(rows, "right")
-        if self.row_bytes >= _LARGE_ROW:
-            return np.stack(
-                [self.chunks[n][at] for n, at in zip(numbers, rows - self.starts[numbers], strict=True)]
-            )
         taken = self.windows[rows * self.row_bytes + self.shifts[numbers]]
         return taken.view(first.dtype).reshape(len(rows), *first.shape[1:])

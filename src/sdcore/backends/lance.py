@@ -78,7 +78,11 @@ class LanceBackend(RowsBackend):
 
     def take(self, indices: np.ndarray, columns: Sequence[str]) -> dict[str, Column]:
         paths = {name: self._paths_read(name) for name in columns}
-        arrays = self._read(indices, [path for group in paths.values() for path in group]) if columns else {}
+        # Lance restores a given order element by element, which for tensors takes longer than the reading.
+        ascending, places = np.unique(indices, return_inverse=True)
+        arrays = (
+            self._read(ascending, [path for group in paths.values() for path in group]) if columns else {}
+        )
         taken: dict[str, Column] = {}
         for name in columns:
             field = self._schema.field(name)
@@ -87,13 +91,12 @@ class LanceBackend(RowsBackend):
                 taken[name] = [
                     {child: read(at) for child, read in readers}
                     | {child: DeferredField(self, name, child, index) for child in deferred}
-                    for at, index in enumerate(indices.tolist())
+                    for at, index in zip(places.tolist(), indices.tolist(), strict=True)
                 ]
             elif is_fixed(field.type) and not field.nullable:
-                # A copy, so that a batch is writable in every layout.
-                taken[name] = as_ndarray(arrays[name,]).copy()
+                taken[name] = as_ndarray(arrays[name,]).take(places, axis=0)
             else:
-                taken[name] = list(map(cell_reader(arrays[name,]), range(len(indices))))
+                taken[name] = list(map(cell_reader(arrays[name,]), places.tolist()))
         return taken
 
     def _paths_read(self, column: str) -> list[tuple[str, ...]]:
