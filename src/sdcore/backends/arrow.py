@@ -41,7 +41,8 @@ class ArrowBackend(RowsBackend):
                 raise
             except (pa.ArrowException, OSError) as error:
                 raise self.build.damage(file.path, f"cannot be read: {error}") from error
-            if shard.starts[-1] != file.rows or shard.batches[0].schema.types != self._schema.types:
+            stored, listed = shard.batches[0].schema, self._schema
+            if shard.starts[-1] != file.rows or (stored.names, stored.types) != (listed.names, listed.types):
                 raise self.build.damage(file.path, "does not hold the rows that its manifest lists")
             self._shards[number] = shard
         return shard

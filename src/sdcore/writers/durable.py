@@ -4,6 +4,7 @@ import errno
 import os
 import secrets
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -49,5 +50,8 @@ def write_whole(path: Path, content: bytes) -> None:
 
 def seal(folder: Path, path: str, role: Role, part: int | None = None, rows: int = 0) -> ListedFile:
     """Flush a finished file and describe it for the manifest."""
-    sync(folder / path)
-    return ListedFile(path, (folder / path).stat().st_size, sha256_of(folder / path), role, part, rows)
+    # The hashing fills the time that the disk takes.
+    with ThreadPoolExecutor(1) as thread:
+        sha256 = thread.submit(sha256_of, folder / path)
+        sync(folder / path)
+    return ListedFile(path, (folder / path).stat().st_size, sha256.result(), role, part, rows)
