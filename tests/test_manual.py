@@ -38,7 +38,7 @@ def test_the_page_on_loading(sd):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links(page):
-    for file, anchor in re.findall(r"\]\((?!\w+:)([^)#\s]*)(?:#([^)]+))?\)", page.read_text()):
+    for file, anchor in re.findall(r"\]\((?!<?\w+:)([^)#\s]*)(?:#([^)]+))?\)", page.read_text()):
         target = page.parent / file if file else page
         assert target.exists(), file
         if anchor:

@@ -10,8 +10,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
-from sdcore.features import ClassLabel, Value, Video
-from sdcore.features import Sequence as ListOf
+from sdcore.features import ClassLabel, Sequence as ListOf, Value, Video
 from sdcore.recipes.base import BaseDatasetBuilder, Split
 from sdcore.schema import DatasetInfo, DatasetSource, DownloadInfo, Features
 from sdcore.sources.listed_files import Routed, listed_examples, video_content

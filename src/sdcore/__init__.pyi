@@ -20,7 +20,12 @@ from .features.image import Image as Image
 from .features.scalar import ClassLabel as ClassLabel, Value as Value
 from .features.sequence import Sequence as Sequence
 from .features.series import Audio as Audio, Series as Series
-from .features.video import EncodedFrames as EncodedFrames, Video as Video, VideoArray as VideoArray, VideoFile as VideoFile
+from .features.video import (
+    EncodedFrames as EncodedFrames,
+    Video as Video,
+    VideoArray as VideoArray,
+    VideoFile as VideoFile,
+)
 from .features.video_ref import VideoRef as VideoRef
 from .loader.dataset import StableDataset as StableDataset
 from .loader.dataset_dict import StableDatasetDict as StableDatasetDict
