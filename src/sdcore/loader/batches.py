@@ -6,8 +6,6 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from sdcore.errors import UsageError
 from sdcore.loader.formatting import Request
 from sdcore.loader.order import Cursor, Resumable, Shuffle
@@ -49,7 +47,7 @@ class Batches(Resumable):
     def __iter__(self) -> Iterator[Any]:
         positions = self._cursor.begin()
         whole = Request(self._dataset._selection.indices(positions), positions, self.epoch, self._cursor.seed)
-        return self._deliver(self._prefetched(whole) if self._threads else self._in_blocks(whole))
+        return self._deliver(self._prefetched(whole) if self._threads else self._in_turn(whole))
 
     def _deliver(self, begun: Begun) -> Iterator[Any]:
         for finish in begun:
@@ -58,33 +56,46 @@ class Batches(Resumable):
             yield batch
         self._cursor.finish()
 
-    def _in_blocks(self, whole: Request) -> Begun:
+    def _blocks(self, whole: Request, takes: int) -> Iterator[Request]:
         """Small rows are gathered several batches at a time, which spreads a gather's fixed cost."""
         reader, size = self._dataset._reader, self._batch_size
-        indices, positions, epoch, seed, _ = whole
-        block = size * max(1, reader.backend.rows_per_take(reader.stored_names) // size)
-        for first in range(0, len(indices), block):
-            stored = reader.gather(indices[first : first + block], epoch)
-            for start in range(first, min(first + block, len(indices)), size):
-                cells = {
-                    name: column[start - first : start - first + size] for name, column in stored.items()
-                }
-                request = Request(indices[start : start + size], positions[start : start + size], epoch, seed)
-                yield reader.begin_batch(request, cells)
+        # What a user's steps make of a row can be any size, so they get one batch at a time.
+        rows = (
+            0
+            if reader.piping or reader.transform
+            else takes * reader.backend.rows_per_take(reader.stored_names)
+        )
+        block = size * max(1, rows // size)
+        for start in range(0, len(whole.indices), block):
+            yield whole.cut(start, start + block)
+
+    def _begin(self, block: Request) -> list[Callable[[], Any]]:
+        reader, size = self._dataset._reader, self._batch_size
+        stored = reader.gather(block.indices, block.epoch)
+        return [
+            reader.begin_batch(
+                block.cut(start, start + size),
+                {name: column[start : start + size] for name, column in stored.items()},
+            )
+            for start in range(0, len(block.indices), size)
+        ]
+
+    def _in_turn(self, whole: Request) -> Begun:
+        for block in self._blocks(whole, takes=1):
+            yield from self._begin(block)
 
     def _prefetched(self, whole: Request) -> Begun:
         from concurrent.futures import Future, ThreadPoolExecutor
 
         threads = ThreadPoolExecutor(self._threads, "sd-batches")
-        ahead: deque[Future[Callable[[], Any]]] = deque()
+        ahead: deque[Future[list[Callable[[], Any]]]] = deque()
         try:
-            for start in range(0, len(whole.indices), self._batch_size):
-                span = np.s_[start : start + self._batch_size]
-                request = whole._replace(indices=whole.indices[span], positions=whole.positions[span])
-                ahead.append(threads.submit(self._dataset._reader.begin_batch, request))
+            # Larger blocks, since handing one to a thread has a cost too, and NumPy keeps the GIL for few rows.
+            for block in self._blocks(whole, takes=3):
+                ahead.append(threads.submit(self._begin, block))
                 if len(ahead) > self._threads + 1:
-                    yield ahead.popleft().result()
+                    yield from ahead.popleft().result()
             while ahead:
-                yield ahead.popleft().result()
+                yield from ahead.popleft().result()
         finally:
             threads.shutdown(wait=False, cancel_futures=True)

@@ -27,6 +27,11 @@ class Request(NamedTuple):
     seed: int = 0
     batched: bool = True
 
+    def cut(self, start: int, stop: int) -> Request:
+        return Request(
+            self.indices[start:stop], self.positions[start:stop], self.epoch, self.seed, self.batched
+        )
+
 
 @dataclass(frozen=True)
 class Formatter:

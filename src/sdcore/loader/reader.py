@@ -58,12 +58,11 @@ class Reader:
         )
         return list(map(self.transform, rows)) if self.transform else rows
 
-    def begin_batch(self, request: Request, stored: Mapping[str, Column] | None = None) -> Callable[[], Any]:
+    def begin_batch(self, request: Request, cells: Mapping[str, Column]) -> Callable[[], Any]:
         """Do the part of a batch that is safe on any thread; the result finishes it on the job's own.
 
         A user's code runs in the second part, so it sees batches in order and need not be thread-safe.
         """
-        cells = self.gather(request.indices, request.epoch) if stored is None else stored
         if transform := self.transform:
             if self.piping:
                 return lambda: stack(self.rows(request, cells))
