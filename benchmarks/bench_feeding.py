@@ -11,6 +11,7 @@ own; FFCV builds only with Debian's libopencv-dev, libturbojpeg0-dev and pkg-con
 
 import os
 import subprocess
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -152,16 +153,23 @@ def rays(root: Path) -> Iterator[Row]:
         sdcore.load("nerf-synthetic:lego", split="train", cache_dir=root), nerf_rays.STEPS
     )
     scene.set_iter(1000)
-    poses, images, views = torch.tensor(scene.poses), torch.tensor(scene.images), range(len(scene))
+    poses, images = torch.tensor(scene.poses), torch.tensor(scene.images)
 
-    def ours() -> list[dict]:
-        return [scene[view] for view in views]
+    def plain(view: int) -> dict:
+        return nerf_rays.all_rays_then_some(scene, poses, images, view)
 
-    def plain() -> list[dict]:
-        return [nerf_rays.all_rays_then_some(scene, poses, images, view) for view in views]
+    def milliseconds(draw: Callable[[int], dict]) -> float:
+        """Each side gets half a second: a few batches would mostly time the other's threads winding down."""
+        start, count = time.perf_counter(), 0
+        while time.perf_counter() - start < 0.5:
+            draw(count % len(scene))
+            count += 1
+        return 1000 * (time.perf_counter() - start) / count
 
-    assert {k: v.shape for k, v in ours()[0].items()} == {k: v.shape for k, v in plain()[0].items()}
-    our_ms, plain_ms = (1000 * seconds / len(scene) for seconds in median_seconds(ours, plain, rounds=7))
+    assert {k: v.shape for k, v in scene[0].items()} == {k: v.shape for k, v in plain(0).items()}
+    our_ms, plain_ms = np.median(
+        [(milliseconds(scene.__getitem__), milliseconds(plain)) for _ in range(7)], axis=0
+    )
     detail = f"sd {our_ms:.2f} ms a batch; all rays in torch {plain_ms:.0f} ms"
     yield Row("NeRF training list, against computing all rays", plain_ms / our_ms, 25, detail)
 

@@ -27,5 +27,5 @@ def need_program(name):
 
 
 def shared(relative):
-    """A path in the folder of real samples and fact sheets that lies beside the checkout."""
+    """A path in the folder of real samples and dataset facts that lies beside the checkout."""
     return need_path(PROJECT.parent / "shared" / relative, "the shared test material")

@@ -90,7 +90,7 @@ class Batches(Resumable):
         threads = ThreadPoolExecutor(self._threads, "sd-batches")
         ahead: deque[Future[list[Callable[[], Any]]]] = deque()
         try:
-            # Larger blocks, since handing one to a thread has a cost too, and NumPy keeps the GIL for few rows.
+            # Larger blocks: a hand-over has a cost too, and NumPy keeps the GIL for few rows.
             for block in self._blocks(whole, takes=3):
                 ahead.append(threads.submit(self._begin, block))
                 if len(ahead) > self._threads + 1:
