@@ -187,11 +187,16 @@ class PerturbZvals(Step):
     random = True
 
     def apply(self, results: Results) -> None:
-        results["z_vals"] = computed(_perturbed, self.get(results, "z_vals"))
+        depths = self.get(results, "z_vals")
+        results["z_vals"] = self.drawn(depths, tuple(depths.shape))
+
+    def drawn(self, depths: Any, shape: tuple[int, ...]) -> Any:
+        """Draws of `shape`, to which `depths` broadcasts."""
+        return computed(lambda values: _perturbed(values, shape), depths)
 
 
-def _perturbed(depths: Any) -> Any:
+def _perturbed(depths: Any, shape: tuple[int, ...]) -> Any:
     middles = 0.5 * (depths[..., 1:] + depths[..., :-1])
     edges = namespace(depths).concatenate([depths[..., :1], middles, depths[..., -1:]], axis=-1)
-    draws = like(depths, generator().random(tuple(depths.shape), np.float32))
+    draws = like(depths, generator().random(shape, np.float32))
     return edges[..., :-1] + (edges[..., 1:] - edges[..., :-1]) * draws

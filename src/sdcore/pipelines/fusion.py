@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from sdcore.pipelines.augment import SelectRays
-from sdcore.pipelines.create import GetRays
+from sdcore.pipelines.augment import PerturbZvals, SelectRays
+from sdcore.pipelines.create import GetBounds, GetRays, GetZvals
 from sdcore.pipelines.geometry import Geometric, Operation
 from sdcore.pipelines.randomness import Run
 from sdcore.pipelines.step import Results, Step
@@ -34,6 +34,22 @@ class ChosenRays(Step):
         self.select.keep_colours(results, rows, columns, (self.rays.H, self.rays.W))
         if self.to_tensor:
             self.to_tensor.convert(results, late)
+
+
+class SharedDepths(Step):
+    """Right after `GetBounds` all rays have the same depths, so their intervals are worked out once."""
+
+    name = "GetZvals and PerturbZvals"
+
+    def __init__(self, depths: GetZvals, perturb: PerturbZvals) -> None:
+        super().__init__()
+        self.depths, self.perturb = depths, perturb
+
+    def apply(self, results: Results) -> None:
+        first = {key: results[key][:1] for key in ("near", "far")}
+        self.depths.apply(first)
+        shape = (*results["near"].shape[:-1], self.depths.N_samples)
+        results["z_vals"] = self.perturb.drawn(first["z_vals"], shape)
 
 
 class GeometryChain(Geometric):
@@ -80,6 +96,8 @@ def fused(steps: Sequence[Any]) -> list[Any]:
             stages.pop()
             to_tensor = stages.pop() if stages and type(stages[-1]) is ToTensor else None
             stages.append(ChosenRays(to_tensor, last, step))
+        elif [type(each) for each in (*stages[-2:], step)] == [GetBounds, GetZvals, PerturbZvals]:
+            stages[-1] = SharedDepths(stages[-1], step)
         elif last and is_built_in(step, Geometric) and is_built_in(last, Geometric) and last.joins(step):
             stages[-1] = GeometryChain([*getattr(last, "steps", [last]), step])
         else:
