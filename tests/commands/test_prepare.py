@@ -171,3 +171,18 @@ def test_another_package_offers_a_recipe(sd, numbers):
     sd("prepare", "counting", "--source", numbers.raw, "--shard-size", 9000, "--workers", 2, env=env)
     assert ids(sdcore.load("counting", "train")) == list(range(200))
     assert "nowhere" in sd("prepare", "broken", env=env, code=1).stderr
+
+
+def test_a_recipe_without_assets_is_handed_the_source_and_remembers_it(tmp_path):
+    class Words(sdcore.BaseDatasetBuilder):
+        def _info(self):
+            return sdcore.DatasetInfo({"word": sdcore.Value("string")})
+
+        def _generate_examples(self, data_path, split):
+            yield from ((word, {"word": word}) for word in data_path.read_text().split())
+
+    (text := tmp_path / "words.txt").write_text("one two")
+    sdcore.prepare(Words, source=text)
+    text.write_text("three")
+    sdcore.prepare(Words)
+    assert sdcore.load("words", "train")["word"] == ["three"]

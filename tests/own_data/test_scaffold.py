@@ -16,9 +16,12 @@ def test_the_recipe_and_its_test_pass_as_they_stand(sd, tmp_path):
     command = [sys.executable, "-m", "pytest", "-q", "test_my_pets.py"]
     tested = subprocess.run(command, cwd=work, capture_output=True, text=True)
     assert "1 passed" in tested.stdout, tested.stdout
-    assert "--source" in sd("prepare", "my_pets.py", cwd=work, code=1).stderr
-    sd("prepare", "my_pets.py", "--source", "raw", cwd=work)
-    assert rows(sdcore.load("my-pets", split="train"), "label") == [(1,)]
+    sd("prepare", "my_pets.py", cwd=work)
+    assert rows(sdcore.load("my-pets", split="train"), "label") == [(0,), (1,)]
+    # The second build remembers the source of the first, and does not fall back on the sample.
+    for flags in (["--source", "raw"], ["--force"]):
+        sd("prepare", "my_pets.py", *flags, cwd=work)
+        assert rows(sdcore.load("my-pets", split="train"), "label") == [(1,)]
 
 
 @pytest.mark.parametrize("existing", ["pets.py", "test_pets.py"])
@@ -34,7 +37,7 @@ def test_nothing_is_overwritten_or_left_half_done(tmp_path, existing):
     [("3d-shapes", "recipe_3d_shapes.py"), ("random", "random_recipe.py"), ("numpy", "numpy_recipe.py")],
 )
 def test_an_awkward_name_gives_a_module_that_hides_no_other(tmp_path, name, file):
-    recipe, _ = sdcore.new(name, tmp_path)
+    recipe, *_ = sdcore.new(name, tmp_path)
     assert recipe.name == file
     compile(recipe.read_text(), file, "exec")
 

@@ -48,7 +48,8 @@ class Assets:
         self._known = list(known)
         self._report = report
         self._declared = dict(recipe.builder._source().assets)
-        if access.sources and not self._declared:
+        # A recipe without assets gets whatever --source gives, now or at an earlier build.
+        if not self._declared and (access.sources or self._known):
             self._declared = {"source": DownloadInfo()}
         self._given = match_sources(self._declared, access.sources) if access.sources else {}
         # Several assets can be one unpacked folder, and its stamp takes a walk.
@@ -114,16 +115,17 @@ class Assets:
         return records
 
     def _place(self, key: str) -> Path | None:
-        """A file that the user has: given now, named by the recipe, or used by an earlier build."""
+        """A file that the user has: given now, used by an earlier build, or named by the recipe."""
         info = self._declared[key]
         if key in self._given:
             return self._given[key]
-        if info.url and urlsplit(info.url).scheme in ("file", ""):
-            return Path(unquote(urlsplit(info.url).path) if "://" in info.url else info.url).absolute()
         for record in self._known if not self._access.sources else ():
             trusted = record.verified or self._access.skip_checksum or not info.pin or info.manual
-            if record.asset == key and record.local and trusted and Path(record.path).exists():
+            same_asset = record.asset == key and record.url == _url(info)
+            if same_asset and record.local and trusted and Path(record.path).exists():
                 return Path(record.path)
+        if info.url and urlsplit(info.url).scheme in ("file", ""):
+            return Path(unquote(urlsplit(info.url).path) if "://" in info.url else info.url).absolute()
         return None
 
     def _out_of_reach(self, key: str) -> bool:
