@@ -35,9 +35,6 @@ class Piping:
         )
         return [run_stages(stages, row, run) for row, run in zip(rows, runs, strict=True)]
 
-    def batch(self, formatter: Formatter, stored: Stored, request: Request) -> Row:
-        return self.begin(formatter, stored, request)()
-
     def begin(self, formatter: Formatter, stored: Stored, request: Request) -> Callable[[], Row]:
         """Do the work that any thread may do, and return what the consumer calls to get the batch.
 

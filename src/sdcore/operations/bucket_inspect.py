@@ -8,7 +8,7 @@ from sdcore.errors import CacheDamaged, FormatTooNew
 from sdcore.operations.inspect import MAX_SKIPPED_SHOWN, CacheEntry, Inspection, Usage, describe, entry_of
 from sdcore.shipping.bucket import CACHES, Bucket, as_folder, build_key
 from sdcore.shipping.cargo import Cargo
-from sdcore.store.address import Address
+from sdcore.store.address import Address, split_rank
 from sdcore.store.manifest import MAX_MANIFEST_BYTES, Manifest
 from sdcore.store.root import BUILDS, MANIFEST, NO_CONFIG
 from sdcore.store.side_files import SkippedInput, parse_skipped
@@ -31,7 +31,7 @@ def inspect_bucket(url: str, address: Address | None) -> Inspection:
             else:
                 usage["other"] += size
     entries = [_survey(bucket, key, sizes, usage, bool(address)) for key, sizes in splits.items()]
-    caches = sorted(filter(None, entries), key=lambda e: (e.address, e.split != "train", e.split == "test"))
+    caches = sorted(filter(None, entries), key=lambda e: (e.address, split_rank(e.split)))
     if address and not caches:
         raise bucket.not_found(address)
     return Inspection(

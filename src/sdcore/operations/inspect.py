@@ -12,6 +12,7 @@ from sdcore.operations.results import load_line
 from sdcore.operations.survey import Scale, SplitUsage, survey_downloads, survey_split
 from sdcore.operations.targets import find_bucket_target, find_target
 from sdcore.options import StoreOptions
+from sdcore.store.address import split_rank
 from sdcore.store.foreign import foreign_caches
 from sdcore.store.manifest import About, Manifest, Provenance
 from sdcore.store.root import PathLike, Root, absolute
@@ -102,7 +103,7 @@ def inspect(
     caches = [
         _entry(root, usage, detailed=address is not None) for usage in usages if usage.split in published
     ]
-    caches.sort(key=lambda entry: (entry.address, entry.split != "train", entry.split == "test"))
+    caches.sort(key=lambda entry: (entry.address, split_rank(entry.split)))
     sizes = {
         "caches": sum(usage.bytes_in("live") for usage in usages),
         "superseded": sum(usage.bytes_in("superseded") for usage in usages),

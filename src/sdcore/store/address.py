@@ -46,6 +46,11 @@ def find_split(wanted: str, present: Iterable[str]) -> str | None:
     return next((by_key[spelling] for spelling in spellings if spelling in by_key), None)
 
 
+def split_rank(split: str) -> tuple[bool, bool]:
+    """Sorts train first and test last."""
+    return split != "train", split == "test"
+
+
 def is_path(argument: str) -> bool:
     """Whether an argument means a file or folder. A folder named `cifar10` never hides that recipe."""
     return "/" in argument or "." in re.split("[:@]", argument)[0]

@@ -14,7 +14,7 @@ import msgspec
 from sdcore.errors import CacheDamaged, FormatTooNew, SdError
 from sdcore.options import StoreOptions
 from sdcore.schema import Features
-from sdcore.store.address import Address, check_name
+from sdcore.store.address import Address, check_name, split_rank
 
 FORMAT_VERSION = 1
 MAX_MANIFEST_BYTES = 256 << 20
@@ -143,8 +143,7 @@ class Manifest:
 
     @property
     def split_order(self) -> tuple[bool, bool, str]:
-        """Sorts train first and test last."""
-        return self.split != "train", self.split == "test", self.split
+        return *split_rank(self.split), self.split
 
     @property
     def num_bytes(self) -> int:
