@@ -8,6 +8,7 @@ import numpy as np
 
 from sdcore.errors import BadInput
 from sdcore.features import audio_framing as framing
+from sdcore.features.ffmpeg import open_container
 from sdcore.features.series import MAX_ROW_BYTES, check_row_size
 
 AUDIO_SUFFIXES = frozenset(
@@ -102,7 +103,7 @@ def _read_with_ffmpeg(data: bytes, container_format: str) -> Sound:
 
     pieces, forms, size, length = [], set(), 0, 0
     try:
-        with av.open(io.BytesIO(data), "r", container_format, metadata_errors="ignore") as container:
+        with open_container(data, [container_format]) as container:
             if not container.streams.audio or container.streams.audio[0].codec_context is None:
                 raise BadInput("the file has no sound that can be decoded")
             stream = container.streams.audio[0]

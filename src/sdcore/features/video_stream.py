@@ -2,24 +2,20 @@
 
 from __future__ import annotations
 
-import io
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from sdcore.errors import BadInput
+from sdcore.features.ffmpeg import Content, open_container
 
 if TYPE_CHECKING:
     from av import VideoFrame, VideoStream
     from av.container import InputContainer
 
-Content = Path | bytes | memoryview
-
-# The containers that are read, by FFmpeg's name, with the extension and media type of each. Playlists are
-# left out: under any file name, they would make FFmpeg open the files and URLs that they list.
+# The containers that are read, by FFmpeg's name, with the extension and media type of each.
 CONTAINERS = {
     "mov": (".mp4", "video/mp4"),
     "matroska": (".mkv", "video/x-matroska"),
@@ -48,11 +44,8 @@ def open_video(content: Content) -> Iterator[tuple[InputContainer, VideoStream]]
     """The container and its first video stream, set to decode on the calling thread alone."""
     import av
 
-    # An absolute path cannot be taken for a URL.
-    file = str(content.absolute()) if isinstance(content, Path) else io.BytesIO(content)
-    options = {"format_whitelist": ",".join(CONTAINERS), "protocol_whitelist": "file"}
     try:
-        container = av.open(file, "r", container_options=options, metadata_errors="replace")
+        container = open_container(content, CONTAINERS)
     except (av.FFmpegError, OSError) as error:
         raise BadInput("not a video in a known container, or its header is missing or corrupt") from error
     with container:
