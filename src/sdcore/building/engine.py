@@ -210,7 +210,10 @@ class _Dispatcher:
             for future in [future for future in self.running if future in done]:
                 piece = self.running.pop(future)
                 if error := future.exception():
-                    raise self.executor.explain(error)
+                    recipe = self.builds[piece.split].target.job.recipe
+                    raise self.executor.explain(
+                        error, f"part {piece.number} of split {piece.split} of {recipe}"
+                    )
                 self._finish(piece, future.result())
 
     def _finish(self, piece: Piece, finished: FinishedPart) -> None:

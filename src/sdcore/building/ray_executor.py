@@ -62,7 +62,7 @@ class RayExecutor:
         self._running = {**self._unfinished(), future: reference}
         return future
 
-    def explain(self, error: BaseException) -> BaseException:
+    def explain(self, error: BaseException, part: str) -> BaseException:
         errors = self._ray.exceptions
         if isinstance(error, errors.RayTaskError):
             cause: BaseException = error.cause
@@ -70,7 +70,7 @@ class RayExecutor:
         if not isinstance(error, errors.RayError):
             return error
         return SdError(
-            f"Ray could not finish a part: {type(error).__name__}: {_first_line(error)}",
+            f"Ray could not finish {part}: {type(error).__name__}: {_first_line(error)}",
             "finished parts are kept, so run the command again; if memory ran out, lower --workers",
         )
 
@@ -122,7 +122,7 @@ class RayExecutor:
         if (error := answer.exception()) is None:
             return answer.result()
         if isinstance(error, self._ray.exceptions.RayTaskError):
-            return f"cannot run sd: {str(self.explain(error)).strip().splitlines()[-1]}"
+            return f"cannot run sd: {str(self.explain(error, 'the check')).strip().splitlines()[-1]}"
         # Ray is slow to count a lost node as dead. Should this one live, it checks itself at its first part.
         return None
 
