@@ -5,7 +5,7 @@ import shlex
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from queue import SimpleQueue
 from typing import TypeVar
 
@@ -13,6 +13,7 @@ from sdcore.errors import CacheDamaged, CacheNotFound, SdError
 from sdcore.events import Progress, Report
 from sdcore.features.base import StoredFile
 from sdcore.shipping.places import Place
+from sdcore.shipping.stopping import STOP, check_stopped
 from sdcore.store.address import Address, name_key
 from sdcore.store.manifest import MAX_MANIFEST_BYTES, ListedFile, Manifest
 from sdcore.store.root import MANIFEST
@@ -50,7 +51,6 @@ class Moved:
 class Cargo:
     place: Place
     manifest: Manifest
-    _stopped: threading.Event = field(default_factory=threading.Event)
 
     def __post_init__(self) -> None:
         if not is_build_id(self.manifest.build):
@@ -69,8 +69,7 @@ class Cargo:
         digest, size = hashlib.sha256(), 0
         try:
             for chunk in self.place.chunks(self.manifest, file.path):
-                if self._stopped.is_set():
-                    raise SdError("the copy was stopped")
+                check_stopped()
                 if (size := size + len(chunk)) > file.size:
                     raise self.wrong(file.path, f"has more than its {file.size} bytes")
                 digest.update(chunk)
@@ -107,12 +106,13 @@ class Cargo:
     def in_parallel(
         self, work: Callable[[File], T], files: Iterable[File], threads: int | None, report: Report, verb: str
     ) -> Generator[tuple[File, T]]:
-        """Each file with its result, as they finish. However this ends, no thread goes on after it."""
+        """Each file with its result, as they finish. However this ends, no `work` goes on after it."""
         threads = threads or DEFAULT_THREADS
         task, total = f"{verb} {self.manifest.split}", self.manifest.num_bytes
         running: dict[Future[T], File] = {}
         ready: SimpleQueue[Future[T]] = SimpleQueue()
-        pool, done = ThreadPoolExecutor(threads), 0
+        stop = threading.Event()
+        pool, done = ThreadPoolExecutor(threads, initializer=STOP.set, initargs=(stop,)), 0
 
         def finished() -> Iterator[Future[T]]:
             for file in files:
@@ -130,9 +130,8 @@ class Cargo:
                 report(Progress(task, done, total))
                 yield file, result
         finally:
-            self._stopped.set()
+            stop.set()
             pool.shutdown(cancel_futures=True)
-            self._stopped.clear()
 
 
 def same_build(first: Manifest, second: Manifest) -> bool:

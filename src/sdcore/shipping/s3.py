@@ -1,19 +1,26 @@
 """The objects under `s3://bucket/prefix`, through obstore. No error that leaves here holds a credential."""
 
 import re
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
 from obstore.exceptions import BaseError, PermissionDeniedError, UnauthenticatedError
 from obstore.store import S3Store
 
 from sdcore.errors import SdError, UsageError
-from sdcore.shipping.s3_settings import client_settings
+from sdcore.shipping.s3_settings import Settings
+from sdcore.shipping.stopping import stoppably
+from sdcore.sources.certificates import trust_advice
 
+T = TypeVar("T")
 # A file of more than this goes up in parts of this size.
 PART_BYTES = 8 << 20
 _MOST_PARTS = 9_000
 _CHUNK_BYTES = 1 << 20
+# The time that any request is given is enough to send this much.
+_SMALL_BYTES = 256 << 10
 _BUCKET = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{1,254}")
 
 
@@ -32,31 +39,35 @@ class Objects:
         if not _BUCKET.fullmatch(self._bucket) or not prefix.isprintable() or {".", ".."} & set(steps):
             raise UsageError("that is not a valid s3:// address", "write s3://bucket/prefix, with no . or ..")
         self.url = "/".join([f"s3://{self._bucket}", *steps])
-        settings = client_settings()
-        with self._explaining("open", ""):
-            self._store = S3Store(self._bucket, prefix="/".join(steps) or None, **settings)
+        self._prefix = "/".join(steps) or None
+        self._settings = Settings()
+        self._store = self._open(0)
+        self._slow_stores: dict[int, S3Store] = {}
+        self._opening = threading.Lock()
 
     def folders(self, key: str) -> list[str]:
         with self._explaining("list", ""):
-            return sorted(self._store.list_with_delimiter(key)["common_prefixes"])
+            return sorted(stoppably(lambda: self._store.list_with_delimiter(key))["common_prefixes"])
 
     def sizes(self, key: str) -> dict[str, int]:
         """Of every object under `key`, by the rest of its key."""
         start = len(key) + 1 if key else 0
         with self._explaining("list", key):
-            pages = self._store.list(key or None, chunk_size=1000)
+            pages = _stoppable(self._store.list(key or None, chunk_size=1000))
             return {entry["path"][start:]: entry["size"] for page in pages for entry in page}
 
     def chunks(self, key: str) -> Iterator[bytes]:
         with self._explaining("read", key, may_be_missing=True):
-            yield from self._store.get(key).stream(_CHUNK_BYTES)
+            yield from _stoppable(stoppably(lambda: self._store.get(key)).stream(_CHUNK_BYTES))
 
     def put(self, key: str, chunks: Iterable[bytes], size: int) -> None:
         """The object appears whole or not at all. It does not appear if `chunks` raises, even at its end."""
+        part_bytes = max(PART_BYTES, size // _MOST_PARTS)
+        store = self._store_for_sending(min(size, part_bytes))
         if size <= PART_BYTES:
             content = b"".join(chunks)
             with self._explaining("write", key):
-                self._store.put(key, content, use_multipart=False)
+                stoppably(lambda: store.put(key, content, use_multipart=False))
             return
         failures: list[Exception] = []
 
@@ -69,10 +80,25 @@ class Objects:
 
         try:
             with self._explaining("write", key):
-                part_bytes = max(PART_BYTES, size // _MOST_PARTS)
-                self._store.put(key, remembering_failure(), chunk_size=part_bytes, max_concurrency=2)
+                stoppably(
+                    lambda: store.put(key, remembering_failure(), chunk_size=part_bytes, max_concurrency=2)
+                )
         except SdError as error:
             raise (failures[0] if failures else error) from None
+
+    def _open(self, body_bytes: int) -> S3Store:
+        with self._explaining("open", ""):
+            return S3Store(self._bucket, prefix=self._prefix, **self._settings.arguments(body_bytes))
+
+    def _store_for_sending(self, body_bytes: int) -> S3Store:
+        """A store has one deadline for all its requests, so there is one for each power of two."""
+        if body_bytes <= _SMALL_BYTES:
+            return self._store
+        rounded = 1 << (body_bytes - 1).bit_length()
+        with self._opening:
+            if rounded not in self._slow_stores:
+                self._slow_stores[rounded] = self._open(rounded)
+            return self._slow_stores[rounded]
 
     @contextmanager
     def _explaining(self, verb: str, key: str, *, may_be_missing: bool = False) -> Iterator[None]:
@@ -90,6 +116,7 @@ class Objects:
         code = found[1] if (found := re.search(r"<Code>([A-Za-z]{1,60})</Code>", text)) else ""
         status = found[1] if (found := re.search(r"status code: (\d{3})", text)) else ""
         reply = code or f"HTTP {status}"
+        through = self._settings.proxy.mention if self._settings.proxy else ""
         if code == "NoSuchBucket":
             return f"the bucket {self._bucket} does not exist", "create it, or check AWS_ENDPOINT_URL"
         if "redirect" in text.lower() or code == "AuthorizationHeaderMalformed":
@@ -99,12 +126,28 @@ class Objects:
         refused = isinstance(error, PermissionDeniedError | UnauthenticatedError) or status in ("401", "403")
         if refused or code in ("ExpiredToken", "InvalidToken"):
             return (
-                f"the server refused the credentials ({reply})",
+                f"the server refused the credentials ({reply}){'' if code else through}",
                 "check AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_SESSION_TOKEN, and what they may do",
             )
         again = "check the server and AWS_ENDPOINT_URL, and run the command again; finished files are kept"
         if code or status:
-            return f"the server answered {reply}", again
+            return f"the server answered {reply}{through}", again
+        if "CaUsedAsEndEntity" in text:
+            return (
+                f"the server's certificate is an authority's, which the S3 client never takes{through}",
+                "give the server a certificate with CA:FALSE, and name its authority in AWS_CA_BUNDLE",
+            )
+        if reason := re.search(r"InvalidCertificate\(\s*(\w+)|No CA certificates", text):
+            return (
+                f"the server's certificate is not trusted ({reason[1] or reason[0]}){through}",
+                trust_advice(),
+            )
         if "HTTP error" in text or "body" in text:
-            return "the connection to the server failed", again
+            return f"the connection to the server failed{through}", again
         return f"the S3 client raised {type(error).__name__}", "check the AWS_ variables and the address"
+
+
+def _stoppable(stream: Iterable[T]) -> Iterator[T]:
+    items = iter(stream)
+    while (item := stoppably(lambda: next(items, None))) is not None:
+        yield item

@@ -7,6 +7,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from sdcore.errors import SdError, UsageError
+from sdcore.sources.certificates import trusted_pem
+from sdcore.sources.proxies import WEB_PORTS, Proxy, exemptions, is_exempt, proxy_for
 
 _KEYS = {
     "access_key_id": "AWS_ACCESS_KEY_ID",
@@ -19,29 +21,69 @@ _ROLES = (
     "AWS_CONTAINER_CREDENTIALS_FULL_URI",
 )
 _ATTEMPTS = 8
+_SILENCE = timedelta(minutes=2)
+_SLOWEST_BYTES_PER_SECOND = 4096
+# A retry is not signed anew, and S3 takes a signature for 15 minutes.
+_RETRY_UPLOADS_FOR = timedelta(minutes=14)
+# Where an instance or a container gets its role. No proxy can answer for these.
+_ROLE_NETWORKS = ("169.254.0.0/16", "fd00:ec2::/32")
+_EVERY_HOST = ("*", "0.0.0.0/0", "::/0")
 
 
-def client_settings() -> dict[str, Any]:
-    """Keyword arguments of `S3Store`."""
-    endpoint = _endpoint()
-    config = {setting: value for setting, name in _KEYS.items() if (value := _variable(name))}
-    if not {"access_key_id", "secret_access_key"} <= config.keys():
-        _check_keys_are_not_needed(endpoint)
-    attempts = _variable("AWS_MAX_ATTEMPTS") or str(_ATTEMPTS)
-    if not attempts.isdecimal() or not 1 <= int(attempts) <= 1000:
-        raise UsageError("AWS_MAX_ATTEMPTS is not a number from 1 to 1000", "correct it, or unset it")
-    region = _variable("AWS_REGION") or _variable("AWS_DEFAULT_REGION")
-    config |= {"endpoint": endpoint, "region": region}
-    return {
-        "config": {setting: value for setting, value in config.items() if value},
+class Settings:
+    def __init__(self) -> None:
+        endpoint = _endpoint()
+        config = {setting: value for setting, name in _KEYS.items() if (value := _variable(name))}
+        if not {"access_key_id", "secret_access_key"} <= config.keys():
+            _check_keys_are_not_needed(endpoint)
+        attempts = _variable("AWS_MAX_ATTEMPTS") or str(_ATTEMPTS)
+        if not attempts.isdecimal() or not 1 <= int(attempts) <= 1000:
+            raise UsageError("AWS_MAX_ATTEMPTS is not a number from 1 to 1000", "correct it, or unset it")
+        region = _variable("AWS_REGION") or _variable("AWS_DEFAULT_REGION")
+        config |= {"endpoint": endpoint, "region": region}
+        self._config = {setting: value for setting, value in config.items() if value}
+        self._retries = int(attempts) - 1
+        self.proxy, options = _route(endpoint or f"https://s3.{region or 'us-east-1'}.amazonaws.com")
+        if authorities := trusted_pem():
+            options["root_certificate"] = authorities
         # A large file may take any time, as long as bytes keep coming.
-        "client_options": {
-            "allow_http": endpoint.startswith("http://"),
-            "timeout": timedelta(days=1),
-            "read_timeout": timedelta(minutes=2),
-        },
-        "retry_config": {"max_retries": int(attempts) - 1},
-    }
+        self._options = options | {"allow_http": endpoint.startswith("http://"), "timeout": timedelta(days=1)}
+
+    def arguments(self, body_bytes: int) -> dict[str, Any]:
+        """Of an `S3Store` for requests that send this many bytes.
+
+        obstore counts the time that it spends sending as silence of the server. A long deadline costs little,
+        since the system ends a connection that takes no more bytes much sooner.
+        """
+        sending = timedelta(seconds=body_bytes / _SLOWEST_BYTES_PER_SECOND)
+        retrying = {"retry_timeout": _RETRY_UPLOADS_FOR} if body_bytes else {}
+        return {
+            "config": self._config,
+            "client_options": self._options | {"read_timeout": _SILENCE + sending},
+            "retry_config": {"max_retries": self._retries, **retrying},
+        }
+
+
+def _route(endpoint: str) -> tuple[Proxy | None, dict[str, Any]]:
+    """The proxy that leads to the endpoint, and the client's options. obstore reads the variables otherwise."""
+    url = urlsplit(endpoint)
+    if own := _variable("AWS_PROXY_URL"):
+        return Proxy("AWS_PROXY_URL", own), {}
+    if not (proxy := proxy_for(url.scheme)):
+        return None, {}
+    host = url.hostname or ""
+    direct = is_exempt(url.scheme, host, url.port)
+    exempt = [*exemptions(), *_ROLE_NETWORKS, *[host] * direct]
+    try:
+        # Also for a direct endpoint, since the server that issues a role's keys may be behind the proxy.
+        proxy_url = proxy.url(WEB_PORTS, "the S3 client")
+    except UsageError:
+        if not direct:
+            raise
+        # Only a proxy of its own keeps the client from the variables. No request goes to this one.
+        proxy_url, exempt = "http://127.0.0.1:0", ["*"]
+    excludes = ",".join(_EVERY_HOST if "*" in exempt else exempt)
+    return None if direct else proxy, {"proxy_url": proxy_url, "proxy_excludes": excludes}
 
 
 def _variable(name: str) -> str:

@@ -3,7 +3,8 @@
 import re
 from pathlib import Path
 
-from sdcore.errors import SourceError
+from sdcore.errors import ChecksumMismatch, SourceError
+from sdcore.schema import DownloadInfo
 from sdcore.sources.archives import is_archive, members
 from sdcore.sources.streams import compression_of, decompressed, open_joined, reading
 
@@ -25,6 +26,15 @@ def is_web_page(name: str, content_type: str, head: bytes) -> bool:
     if "html" not in content_type.lower() or _CONTROL_BYTES.search(head):
         return False
     return head.lstrip().startswith(b"<") or not name.lower().endswith(_TEXT_SUFFIXES)
+
+
+def check_size(name: str, info: DownloadInfo, size: int) -> None:
+    """A declared size stands in for a missing checksum. Where there is a checksum, that decides."""
+    if not info.pin and info.size not in (None, size):
+        raise ChecksumMismatch(
+            f"{name} has {size} bytes, and the recipe declares {info.size}",
+            "it may be cut short or another release; if you trust it, pass --skip-checksum",
+        )
 
 
 def ends_properly(path: Path) -> bool | None:

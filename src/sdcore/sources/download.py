@@ -8,6 +8,7 @@ from pathlib import Path
 from sdcore.errors import ChecksumMismatch, DownloadError
 from sdcore.events import Notice, Report, silent
 from sdcore.schema import DownloadInfo
+from sdcore.sources.bodies import check_size
 from sdcore.sources.checksums import algorithms_for, check_pin, digests, meets_pin
 from sdcore.sources.partials import remove_abandoned
 from sdcore.store.locks import locked
@@ -45,7 +46,13 @@ def download(
     offline: bool = False,
     report: Report = silent,
 ) -> Downloaded:
-    path = download_path(info, folder)
+    got = _obtain(download_path(info, folder), info, skip_checksum, offline, report)
+    if info.size not in (None, size := got.path.stat().st_size) and not meets_pin(info, got.digests):
+        report(Notice(f"{info.name} has {size} bytes instead of {info.size}, which --skip-checksum allows"))
+    return got
+
+
+def _obtain(path: Path, info: DownloadInfo, skip_checksum: bool, offline: bool, report: Report) -> Downloaded:
     can_fetch = bool(info.urls) and not info.manual and not offline
     try:
         before = _identity(path)
@@ -85,6 +92,7 @@ def _reusable(
     try:
         if not skip_checksum:
             check_pin(str(path), info, seen)
+            check_size(str(path), info, path.stat().st_size)
         if recorded not in ("", seen["sha256"]) and not meets_pin(info, seen):
             raise ChecksumMismatch(
                 f"{path} has changed since it was downloaded\n"
@@ -95,7 +103,7 @@ def _reusable(
     except ChecksumMismatch:
         if not can_fetch:
             raise
-        report(Notice(f"the kept copy of {info.name} fails its checksum; downloading it again"))
+        report(Notice(f"the kept copy of {info.name} fails its checksum or size; downloading it again"))
         return None
     return Downloaded(path, seen)
 

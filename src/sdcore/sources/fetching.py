@@ -14,9 +14,11 @@ from sdcore import __version__
 from sdcore.errors import ChecksumMismatch, DownloadError, UsageError
 from sdcore.events import Notice, Progress, Report
 from sdcore.schema import DownloadInfo
-from sdcore.sources.bodies import ends_properly, is_web_page
+from sdcore.sources.bodies import check_size, ends_properly, is_web_page
+from sdcore.sources.certificates import trust_advice
 from sdcore.sources.checksums import algorithms_for, check_pin, meets_pin
 from sdcore.sources.partials import Origin, PartialFile
+from sdcore.sources.routing import Router
 from sdcore.sources.urls import shown_url, site_mirror, urls_to_try
 
 # The pause before each further round of the URLs. A round that gets further starts the list again.
@@ -38,12 +40,14 @@ class _Failed(Exception):
 class Fetcher:
     def __init__(self, info: DownloadInfo, folder: Path, *, enforce_pin: bool, report: Report) -> None:
         self._info, self._folder, self._report = info, folder, report
+        self._enforced = enforce_pin
         self._pinned = enforce_pin and info.pin is not None
         self._algorithms = algorithms_for(info)
         self._partial: PartialFile | None = None
         self._mismatch: ChecksumMismatch | None = None
         self._unconfirmed: set[str] = set()
         self._furthest = 0
+        self._router = Router()
 
     def fetch(self) -> PartialFile:
         """The whole file, checked and ready to publish. After a failure, what arrived stays for a resume."""
@@ -53,7 +57,11 @@ class Fetcher:
         hooks = {"request": [_stay_on_mirror]}
         try:
             with httpx.Client(
-                follow_redirects=True, timeout=_TIMEOUT, headers=headers, event_hooks=hooks
+                transport=self._router,
+                follow_redirects=True,
+                timeout=_TIMEOUT,
+                headers=headers,
+                event_hooks=hooks,
             ) as client:
                 return self._in_rounds(client)
         except BaseException:
@@ -70,6 +78,8 @@ class Fetcher:
                 try:
                     return self._attempt(client, url)
                 except _Failed as failure:
+                    if self._router.proxy:
+                        failure.args = (f"{failure}{self._router.proxy.mention}",)
                     failures[url] = failure
                     self._report(Notice(f"{shown_url(url)}: {failure}"))
             if self._furthest > reached:
@@ -93,7 +103,14 @@ class Fetcher:
         except (httpx.InvalidURL, httpx.UnsupportedProtocol, httpx.LocalProtocolError, UnicodeError):
             # Their texts quote parts of the URL, which may be secret.
             raise _Failed("it is not a valid http or https URL", final=True) from None
+        except UsageError as error:
+            # Another URL may need no proxy, or another one.
+            self._router.proxy = None
+            raise _Failed(f"{error.message}; {error.hint}", final=True) from None
         except httpx.HTTPError as error:
+            if refusal := re.search(r"certificate verify failed: (.*?)\.?( \(_ssl|$)", str(error)):
+                reason = f"its certificate is not trusted ({refusal[1]}; {trust_advice()})"
+                raise _Failed(reason, final=True) from None
             final = isinstance(error, httpx.TooManyRedirects | httpx.DecodingError)
             raise _Failed(str(error) or type(error).__name__, final=final) from None
         try:
@@ -157,9 +174,9 @@ class Fetcher:
         for piece in pieces:
             partial.append(piece)
             self._furthest = max(self._furthest, partial.size)
-            if self._pinned and expected and partial.size > expected + _OVERSIZE_MARGIN_BYTES:
+            if self._enforced and expected and partial.size > expected + _OVERSIZE_MARGIN_BYTES:
                 self._discard()
-                reason = f"it sent far more than the pinned {expected} bytes (--skip-checksum allows that)"
+                reason = f"it sent far more than the declared {expected} bytes (--skip-checksum allows that)"
                 raise _Failed(reason, final=True)
             if partial.size - reported >= _PROGRESS_STEP_BYTES:
                 reported = partial.size
@@ -183,6 +200,13 @@ class Fetcher:
             except ChecksumMismatch as mismatch:
                 self._mismatch = mismatch
             raise _Failed("its checksum is not the pinned one", final=delimited and not resumed)
+        if self._enforced:
+            try:
+                check_size(f"{self._info.name} from {shown_url(url)} (now deleted)", self._info, partial.size)
+            except ChecksumMismatch as mismatch:
+                self._mismatch = mismatch
+                reason = f"it sent {partial.size} bytes instead of {expected}"
+                raise _Failed(reason, final=delimited and not resumed) from None
         if partial.size == expected or (delimited and expected is None):
             return
         whole = ends_properly(partial.path)
