@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from datetime import timedelta
 
 from sdcli.output import plain, size
-from sdcore.events import Event, Notice, Progress, Report, silent
+from sdcore.events import Caution, Event, Notice, Progress, Report
 
 _LOG_SECONDS = 30
 
@@ -23,6 +23,15 @@ def _figures(event: Progress, rate: float | None) -> str:
     return f"{done}  {_amount(rate, event.unit)}/s" if rate else done
 
 
+def _line(notice: Notice) -> str:
+    return "warning: " * isinstance(notice, Caution) + plain(notice.text, lines=True)
+
+
+def _cautions_only(event: Event) -> None:
+    if isinstance(event, Caution):
+        print(_line(event), file=sys.stderr, flush=True)
+
+
 class _Log:
     def __init__(self) -> None:
         self._first: dict[str, tuple[float, int]] = {}
@@ -30,7 +39,7 @@ class _Log:
 
     def __call__(self, event: Event) -> None:
         if isinstance(event, Notice):
-            print(plain(event.text, lines=True), file=sys.stderr, flush=True)
+            print(_line(event), file=sys.stderr, flush=True)
             return
         now = time.monotonic()
         began, done_then = self._first.setdefault(event.task, (now, event.done))
@@ -65,7 +74,7 @@ def _bars() -> Iterator[Report]:
 
     def report(event: Event) -> None:
         if isinstance(event, Notice):
-            bars.console.print(plain(event.text, lines=True), markup=False, highlight=False, emoji=False)
+            bars.console.print(_line(event), markup=False, highlight=False, emoji=False)
             return
         if event.task not in tasks:
             bars.start()
@@ -90,7 +99,7 @@ def _bars() -> Iterator[Report]:
 @contextmanager
 def reporting(quiet: bool) -> Iterator[Report]:
     if quiet or not sys.stderr.isatty():
-        yield silent if quiet else _Log()
+        yield _cautions_only if quiet else _Log()
     else:
         with _bars() as report:
             yield report

@@ -15,6 +15,7 @@ from .errors import (
     SourceError as SourceError,
     UsageError as UsageError,
 )
+from .events import DataWarning as DataWarning
 from .features.array import Array as Array, Array2D as Array2D, Array3D as Array3D, Array4D as Array4D
 from .features.image import Image as Image
 from .features.scalar import ClassLabel as ClassLabel, Value as Value

@@ -47,6 +47,10 @@ class ChecksumMismatch(SourceError):
     """A raw file differs from the one that the recipe pins."""
 
 
+class SourceChanged(SourceError):
+    """A raw file changed while a build was reading it."""
+
+
 class BadInput(SdError):
     """One example cannot be stored. It fails the build, or is recorded under `--on-error skip`."""
 
@@ -59,6 +63,25 @@ class MissingExtra(SdError, ImportError):
     """An optional dependency is not installed."""
 
 
+class LibraryError(SdError):
+    """A library that `sd` uses failed in a way that says nothing about the data."""
+
+
+# What comes of a wrong call, a broken install or a full machine, and not of bad bytes.
+LIBRARY_FAULTS = (TypeError, AttributeError, NameError, ImportError, SystemError, MemoryError, Warning)
+
+
+def library_error(error: BaseException, doing: str) -> LibraryError:
+    frames = traceback.extract_tb(error.__traceback__)
+    where = f", at {frames[-1].filename}, line {frames[-1].lineno}" if frames else ""
+    return LibraryError(
+        f"a library failed while {doing}: {type(error).__name__}: {error}{where}",
+        "free some memory, or lower --workers"
+        if isinstance(error, MemoryError)
+        else "this is no verdict on the data: upgrade sd, or install it afresh in an environment of its own",
+    )
+
+
 @contextmanager
 def blaming(recipe: str, doing: Callable[[], str]) -> Iterator[None]:
     """Turn a crash in a recipe's own code into an error that says where it happened."""
@@ -68,10 +91,17 @@ def blaming(recipe: str, doing: Callable[[], str]) -> Iterator[None]:
         raise
     except Exception as error:
         frames = traceback.extract_tb(error.__traceback__)
-        library = (str(Path(os.__file__).parent), str(Path(__file__).parent))
-        own = [f for f in frames if not f.filename.startswith(library) and "site-packages" not in f.filename]
+        own = [frame for frame in frames if _is_users_file(frame.filename)]
+        if isinstance(error, LIBRARY_FAULTS) and not own and "sdrecipes" not in frames[-1].filename:
+            raise library_error(error, f"reading the source of {recipe}") from error
         frame = (own or frames)[-1]
         raise RecipeError(
             f"{recipe} failed {doing()}: {type(error).__name__}: {error}",
             f"it was raised at {frame.filename}, line {frame.lineno}; check the recipe and its source files",
         ) from error
+
+
+def _is_users_file(name: str) -> bool:
+    """Compiled libraries give their frames a relative name."""
+    installed = (str(Path(os.__file__).parent), str(Path(__file__).parent))
+    return name.startswith("/") and not name.startswith(installed) and "site-packages" not in name

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import subprocess
 import zipfile
 
 import numpy as np
@@ -10,7 +11,7 @@ import pytest
 
 import sdcore
 from support.catalogue import archive, clip, jpeg, png, under, write_archive
-from support.environment import shared
+from support.environment import need_program, shared
 from support.own_data import prepared, rows, write_files
 
 PETS = {
@@ -135,8 +136,8 @@ def test_a_bad_file_fails_by_name_or_is_skipped(sd, tmp_path):
 
 
 def test_a_source_without_media_says_what_it_holds(sd, tmp_path):
-    done = sd("prepare", write_files(tmp_path / "data", {"a.heic": "x", "b.heic": "x"}), code=1)
-    assert "holds no images, audio or video, only 2 .heic" in done.stderr
+    done = sd("prepare", write_files(tmp_path / "data", {"a.ts": "Generated code", "b.ts": "x"}), code=1)
+    assert "holds no images, audio or video, only 2 .ts" in done.stderr
 
 
 def test_recordings_become_series(tmp_path):
@@ -160,6 +161,42 @@ def test_videos_win_over_their_thumbnails_and_a_root_inside_is_not_read(tmp_path
             (files["run/1.mp4"], 0),
             (files["sit/2.AVI"], 1),
         ]
+
+
+def made_by_ffmpeg(path, source, *options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    subprocess.run(
+        [need_program("ffmpeg"), "-v", "error", "-f", "lavfi", "-i", source, *options, path], check=True
+    )
+    return path.read_bytes()
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_a_transport_stream_is_a_video_and_typescript_is_not(tmp_path, packed):
+    made = made_by_ffmpeg(tmp_path / "data/clip.ts", "testsrc2=s=64x48:r=10:d=1", "-c:v", "libx264")
+    write_files(tmp_path / "data", files := {"clip.ts": made, "player.ts": "G" * 2000})
+    write_archive(tmp_path / "data.tgz", files)
+    (row,) = prepared(tmp_path / ("data.tgz" if packed else "data"))["train"]
+    assert (row["file_name"], row["video"].num_frames) == ("clip.ts", 10)
+
+
+@pytest.mark.parametrize("source", ["data", "data.zip", "shard.tar"])
+def test_a_video_container_with_only_sound_is_a_recording(tmp_path, source):
+    names = ["1.webm", "2.mp4", "3.wav", "4.mkv"]
+    files = {name: made_by_ffmpeg(tmp_path / "data" / name, "sine=d=0.5:r=48000") for name in names}
+    write_archive(tmp_path / "data.zip", files)
+    captions = {f"{name[0]}.txt": "a tone" for name in names}
+    write_archive(tmp_path / "shard.tar", dict(sorted((files | captions).items())))
+    dataset = prepared(tmp_path / source)["train"]
+    assert rows(dataset, "file_name", "sample_rate") == [(name, 48000) for name in names]
+
+
+def test_a_container_that_is_not_like_its_neighbours_fails_by_name(tmp_path):
+    sound = made_by_ffmpeg(tmp_path / "tone.webm", "sine=d=0.5")
+    with pytest.raises(sdcore.BadInput, match=r"0\.webm.*only sound"):
+        prepared(write_files(tmp_path / "clips", {"0.webm": sound, "1.mp4": clip(0), "2.mp4": clip(1)}))
+    with pytest.raises(sdcore.BadInput, match=r"0\.webm.*'series'"):
+        prepared(write_files(tmp_path / "tones", {"0.webm": sound[:30], "1.webm": sound, "2.webm": sound}))
 
 
 def test_members_and_names_cannot_write_outside_the_root(sd, tmp_path):
@@ -229,6 +266,34 @@ def test_a_broken_sample_is_named_and_one_without_a_class_is_kept(tmp_path):
         prepared(tmp_path / "data.tar")
     dataset = prepared(tmp_path / "data.tar", on_error="skip")["train"]
     assert rows(dataset, "id", "label") == [("000", 0), ("004", -1), ("005", 10)]
+
+
+@pytest.mark.parametrize(
+    ("written", "labels", "last_name"),
+    [
+        ("3 10 1000000", [3, 10, 1000000], None),
+        ("3 10 -2", [3, 10, -2], None),
+        ("03 +10 7.0 -1", [3, 10, 7, -1], "10"),
+        ("A320 747 MD-11", [1, 0, 2], "MD-11"),
+    ],
+)
+def test_a_number_in_a_cls_file_stays_that_number(tmp_path, written, labels, last_name):
+    files = {
+        f"{n}.{kind}": cls if kind == "cls" else png(n)
+        for n, cls in enumerate(written.split())
+        for kind in ("cls", "png")
+    }
+    write_archive(tmp_path / "data.tar", files)
+    dataset = prepared(tmp_path / "data.tar")["train"]
+    assert list(dataset["label"]) == labels
+    assert getattr(dataset.features["label"], "names", [None])[-1] == last_name
+
+
+def test_one_word_among_class_numbers_does_not_renumber_them(tmp_path):
+    write_archive(tmp_path / "data.tar", shard(1, 2, 3) | {"003.cls": "unknown"})
+    with pytest.raises(sdcore.BadInput, match=r"003\.cls says 'unknown', and most others hold a number"):
+        prepared(tmp_path / "data.tar")
+    assert list(prepared(tmp_path / "data.tar", on_error="skip")["train"]["label"]) == [5, 10]
 
 
 def test_one_split_of_a_shard_can_be_built_alone(tmp_path):

@@ -195,7 +195,7 @@ def test_a_walk_follows_links_once_and_skips_pipes(save, tmp_path):
     with pytest.raises(SourceError, match="not a regular file"):
         contents(folder / "pipe")
     (folder / "broken").symlink_to(tmp_path / "gone")
-    with pytest.raises(SourceError, match="broken: No such file"):
+    with pytest.raises(SourceError, match=r"link .*broken: No such file"):
         contents(folder)
 
 

@@ -1,6 +1,6 @@
 """Rows from another variant, for `convert`."""
 
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +14,7 @@ from sdcore.features.base import Reading
 from sdcore.options import StoreOptions
 from sdcore.recipes.base import Skipped
 from sdcore.store.build import Build
+from sdcore.store.manifest import Manifest
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,9 @@ class CacheFeed:
 
     def expected_rows(self, split: str) -> int:
         return min(self._sources[split].manifest.num_rows, self._limit or 1 << 62)
+
+    def changed_input(self, drafts: Sequence[Manifest]) -> None:
+        """The files of a build never change."""
 
     def pieces(self, targets: Mapping[str, Target]) -> Generator[Piece]:
         for split, target in targets.items():

@@ -103,6 +103,8 @@ class _Cutter:
             return
         try:
             record = cloudpickle.dumps((str(key), item), protocol=5)
+        except MemoryError:
+            raise
         except Exception as error:
             record = pickle.dumps((str(key), BadInput(f"it cannot be handed to a worker: {error}")))
         self.file = self.file or self.path.open("wb")

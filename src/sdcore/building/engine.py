@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterator, Mapping
+import time
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field, replace
@@ -14,7 +15,7 @@ from sdcore.building.executors import Executor, LocalPool
 from sdcore.building.part import FinishedPart, PartJob, build_part
 from sdcore.building.settings import RunSettings
 from sdcore.building.workspace import Workspace
-from sdcore.errors import SdError, SourceError
+from sdcore.errors import BadInput, RecipeError, SdError, SourceChanged, SourceError
 from sdcore.events import Notice, Progress
 from sdcore.store.build import Build
 from sdcore.store.manifest import Manifest, digest_of
@@ -24,6 +25,11 @@ from sdcore.store.splits import SplitFolder
 if TYPE_CHECKING:
     from sdcore.building.baking import Baking
     from sdcore.schema import Features
+
+
+# A build whose source has changed should end soon, not hours later. A look may walk a million files.
+_WATCH_SECONDS = 60
+_WORK_PER_WATCH = 50
 
 
 class Feed(Protocol):
@@ -39,6 +45,9 @@ class Feed(Protocol):
     def expected_rows(self, split: str) -> int | None: ...
 
     def pieces(self, targets: Mapping[str, Target]) -> Generator[Piece]: ...
+
+    def changed_input(self, drafts: Sequence[Manifest]) -> object | None:
+        """The name of something that is no longer as these drafts record it."""
 
 
 @dataclass
@@ -69,7 +78,8 @@ def open_split_build(
 ) -> SplitBuild:
     """Start a build, with whatever parts an interrupted one has left."""
     provenance = replace(draft.provenance, sources=[], skip_checksum=False)
-    sources = [record.sha256 for record in draft.provenance.sources]
+    # With the stamp, because a killed build may have read a file between an edit and its undoing.
+    sources = [(record.sha256, record.local and record.stamp) for record in draft.provenance.sources]
     plan = digest_of(
         [draft.schema, draft.options, draft.shard_size, draft.recipe_version, provenance, sources, feed.code]
     )
@@ -108,9 +118,8 @@ def _build_splits(
     with ExitStack() as stack:
         builds = {d.split: open_split_build(stack, root, d, feed, settings, resume=resume) for d in drafts}
         try:
-            with closing(feed.pieces({split: build.target for split, build in builds.items()})) as pieces:
-                run_parts(builds, pieces, settings)
-        except _OtherInputs:
+            _run_on_steady_inputs(builds, feed, settings)
+        except (_OtherInputs, SourceChanged):
             for build in builds.values():
                 build.workspace.plan = None
             raise
@@ -123,6 +132,32 @@ def _build_splits(
         for build_to_publish in sealed.values():
             publish(build_to_publish)
         return {split: (sealed[split], builds[split].kept_parts) for split in builds}
+
+
+def _run_on_steady_inputs(builds: Mapping[str, SplitBuild], feed: Feed, settings: RunSettings) -> None:
+    def check() -> None:
+        if changed := feed.changed_input([build.draft for build in builds.values()]):
+            raise SourceChanged(
+                f"{changed} changed during the build of {feed.name}, so nothing is published",
+                "run the command again once nothing writes to the source; a touch or a chmod counts too",
+            )
+
+    def watched(pieces: Iterator[Piece]) -> Iterator[Piece]:
+        due = time.monotonic() + _WATCH_SECONDS
+        for piece in pieces:
+            if (began := time.monotonic()) > due:
+                check()
+                due = began + max(_WATCH_SECONDS, _WORK_PER_WATCH * (time.monotonic() - began))
+            yield piece
+
+    try:
+        with closing(feed.pieces({split: build.target for split, build in builds.items()})) as pieces:
+            run_parts(builds, watched(pieces), settings)
+    except (SourceError, BadInput, RecipeError):
+        # A file that is being rewritten looks damaged, and the change is the cause to name.
+        check()
+        raise
+    check()
 
 
 def _check_row_count(build: SplitBuild, settings: RunSettings) -> None:

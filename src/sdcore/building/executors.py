@@ -13,7 +13,6 @@ from typing import Any, Protocol
 
 from sdcore.errors import SdError
 
-
 _CRASH = (
     "a library crashed, perhaps on one bad file; with --workers 1 and PYTHONFAULTHANDLER=1 it shows where"
 )
@@ -77,14 +76,14 @@ class LocalPool:
     def explain(self, error: BaseException, part: str) -> BaseException:
         if not isinstance(error, self._loky.BrokenProcessPool):
             return error
-        # loky gives the exit status only in its text, and fails every task at once, so `part` may be innocent.
+        # loky gives the exit status only as text, and fails every task at once: `part` may be innocent.
         if not (status := re.search(r"(SIG\w+|EXIT)\((-?\d+)\)", str(error))):
             cause = str(error.__cause__ or error).strip('"\n ').splitlines()[-1]
             return SdError(f"a worker process died: {cause}", "run the command again with --workers 1")
         how = f"it exited with status {status[2]}" if status[1] == "EXIT" else f"it got {status[1]}"
         return SdError(
             f"a worker process died while {part} was under way: {how}",
-            f"{_LIKELY_CAUSES.get(status[1], _CRASH)}\nfinished parts are kept for when you run the command again",
+            f"{_LIKELY_CAUSES.get(status[1], _CRASH)}\nfinished parts are kept for the next run",
         )
 
     def close(self) -> None:

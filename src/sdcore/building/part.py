@@ -13,7 +13,7 @@ import pyarrow as pa
 import xxhash
 
 from sdcore.building.rows import Block, weight
-from sdcore.errors import BadInput
+from sdcore.errors import LIBRARY_FAULTS, BadInput, SdError, library_error
 from sdcore.recipes.base import Columns, Skipped
 from sdcore.schema import Features
 from sdcore.store.manifest import ListedFile, Part
@@ -104,6 +104,10 @@ class _PartBuilder:
                 ) from error
             self._skip(key, error.message)
             return
+        except LIBRARY_FAULTS as error:
+            if isinstance(error, SdError):
+                raise
+            raise library_error(error, f"storing example {str(key)!r} of {self.job.recipe}") from error
         self.cells.append(cells)
         if len(self.cells) >= _PENDING_ROWS:
             self._pack_cells()

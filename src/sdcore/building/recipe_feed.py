@@ -18,7 +18,8 @@ from sdcore.options import StoreOptions
 from sdcore.recipes.base import BaseDatasetBuilder, Columns
 from sdcore.recipes.finding import Recipe
 from sdcore.schema import DatasetInfo
-from sdcore.store.manifest import SourceRecord
+from sdcore.sources.assets import changed_file
+from sdcore.store.manifest import Manifest, SourceRecord
 
 
 def read_info(recipe: Recipe) -> DatasetInfo:
@@ -56,6 +57,7 @@ class RecipeFeed:
         self.name = recipe.label
         self.code = recipe.code
         self.info = read_info(recipe)
+        self._recipe = recipe
         self._builder = recipe.builder
         self._data_paths = data_paths
         self._limit = options.limit
@@ -65,6 +67,17 @@ class RecipeFeed:
     def expected_rows(self, split: str) -> int | None:
         rows = self._builder._splits()[split].rows
         return min(rows, self._limit) if rows and self._limit else rows
+
+    def changed_input(self, drafts: Sequence[Manifest]) -> object | None:
+        records = {record.path: record for draft in drafts for record in draft.provenance.sources}
+        if changed := next(filter(None, map(changed_file, records.values())), self._builder._changed_input()):
+            return changed
+        for draft in drafts:
+            now = self._recipe.fingerprint(draft.split)
+            # A recipe that wants to be rebuilt every time gives another fingerprint at every call.
+            if now != draft.provenance.fingerprint and now == self._recipe.fingerprint(draft.split):
+                return "the source"
+        return None
 
     def pieces(self, targets: Mapping[str, Target]) -> Generator[Piece]:
         if self._is_routed:

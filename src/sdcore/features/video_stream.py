@@ -49,14 +49,30 @@ def open_video(content: Content) -> Iterator[tuple[InputContainer, VideoStream]]
     except (av.FFmpegError, OSError) as error:
         raise BadInput("not a video in a known container, or its header is missing or corrupt") from error
     with container:
-        cover_art = av.stream.Disposition.attached_pic
-        stream = next((s for s in container.streams.video if not s.disposition & cover_art), None)
+        stream = _first_video(container)
         if stream is None:
             raise BadInput("the file has no video stream" + (", only sound" * bool(container.streams.audio)))
         if stream.codec_context is None:
             raise BadInput("the video uses a codec that FFmpeg cannot decode")
         stream.codec_context.thread_count = 1
         yield container, stream
+
+
+def holds_pictures(content: Content) -> bool | None:
+    """False for a file of sound alone, and None for one that does not open or holds neither."""
+    import av
+
+    try:
+        with open_container(content, CONTAINERS) as container:
+            return True if _first_video(container) else False if container.streams.audio else None
+    except (av.FFmpegError, OSError):
+        return None
+
+
+def _first_video(container: InputContainer) -> VideoStream | None:
+    from av.stream import Disposition
+
+    return next((s for s in container.streams.video if not s.disposition & Disposition.attached_pic), None)
 
 
 def has_common_colours(frame: VideoFrame) -> bool:

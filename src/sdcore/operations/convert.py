@@ -9,9 +9,10 @@ from sdcore.building.engine import build_splits
 from sdcore.building.settings import RunSettings
 from sdcore.building.shaping import combined, layout_of
 from sdcore.errors import UsageError
-from sdcore.events import Notice, Report, silent
+from sdcore.events import Caution, Notice, Report, silent
 from sdcore.operations.checking import require_intact
-from sdcore.operations.existing import check_name_is_free, first_built, usable_build
+from sdcore.operations.differences import telling_differences
+from sdcore.operations.existing import check_name_is_free, first_built, manifests_of, usable_build
 from sdcore.operations.requests import Steps, choose_splits, parse_size, store_options
 from sdcore.operations.results import BuildResult, build_result
 from sdcore.options import FORMATS, VIDEO_STORAGES, StoreOptions
@@ -84,6 +85,12 @@ def convert(
     first = builds[0].manifest
     options = combined(first, replace(asked, format=format or first.options.format))
     target = replace(first.address, variant=variant_name(options, variant))
+    for other in manifests_of(root, target):
+        converted = other.provenance.converted_from
+        if converted and converted.variant == first.variant and other.split not in present:
+            report(
+                Caution(f"{first.address} no longer has the split {other.split}; {target} keeps its old rows")
+            )
     return _convert(root, {build.manifest.split: build for build in builds}, target, options, settings)
 
 
@@ -96,7 +103,10 @@ def _convert(
             raise UsageError(f"{target} cannot be converted onto itself", "name the result with --variant")
         return build_result(root, list(sources.values()), {})
     feed = CacheFeed(sources, options)
-    with locked(root.lock_file(target), settings.report, str(target)):
+    with (
+        locked(root.lock_file(target), settings.report, str(target)),
+        telling_differences(root, target, settings.report),
+    ):
         check_name_is_free(root, target, first.provenance.origin, [], settings.force, settings.report)
         current, drafts = [], []
         for split, source in sources.items():

@@ -1,11 +1,12 @@
 """What a root already holds of the dataset that is being built."""
 
+from collections.abc import Iterable
 from datetime import UTC, datetime
 
-from sdcore.building.commit import settle
+from sdcore.building.commit import settle, unpublish
 from sdcore.errors import CacheDamaged, SdError
-from sdcore.events import Notice, Report
-from sdcore.store.address import Address
+from sdcore.events import Caution, Notice, Report
+from sdcore.store.address import Address, name_key
 from sdcore.store.build import Build
 from sdcore.store.manifest import Manifest, Origin
 from sdcore.store.root import MANIFEST, Root
@@ -38,6 +39,14 @@ def usable_build(root: Root, address: Address, split: str, report: Report) -> Bu
         return None
     settle(build)
     return build
+
+
+def withdraw_lost_splits(root: Root, address: Address, present: Iterable[str], report: Report) -> None:
+    keys = {name_key(split) for split in present}
+    for manifest in manifests_of(root, address):
+        if name_key(manifest.split) not in keys:
+            unpublish(SplitFolder(root.split_folder(address, manifest.split)))
+            report(Caution(f"the source no longer has the split {manifest.split}, so it is withdrawn"))
 
 
 def check_name_is_free(

@@ -6,25 +6,30 @@ from dataclasses import replace
 from pathlib import Path
 
 import sdcore
-from sdcore.building.commit import unpublish
 from sdcore.building.engine import build_splits
 from sdcore.building.recipe_feed import RecipeFeed, data_path, read_info
 from sdcore.building.settings import DEFAULT_SHARD_SIZE, RunSettings
 from sdcore.building.shaping import canonical, layout_of, video_storage
 from sdcore.errors import SdError, UsageError, blaming
 from sdcore.events import Notice, Report, silent
-from sdcore.operations.existing import check_name_is_free, first_built, manifests_of, usable_build
+from sdcore.operations.differences import telling_differences
+from sdcore.operations.existing import (
+    check_name_is_free,
+    first_built,
+    manifests_of,
+    usable_build,
+    withdraw_lost_splits,
+)
 from sdcore.operations.requests import Steps, choose_splits, listed, parse_size, store_options
 from sdcore.operations.results import BuildResult, build_result
 from sdcore.options import StoreOptions
 from sdcore.recipes.finding import BuilderClass, Recipe, open_recipe, origin_of
 from sdcore.sources.assets import Access, Assets
-from sdcore.store.address import Address, check_name, name_key
+from sdcore.store.address import Address, check_name
 from sdcore.store.build import Build
 from sdcore.store.locks import locked
 from sdcore.store.manifest import About, Manifest, Provenance, SourceRecord, digest_of
 from sdcore.store.root import PathLike, Root, absolute
-from sdcore.store.splits import SplitFolder
 from sdcore.store.variants import changes, options_named, variant_name
 
 
@@ -116,16 +121,19 @@ class _Preparation:
         root, settings = self.root, self.settings
         splits = choose_splits(wanted, self.all_splits, self.dataset)
         for line in self.recipe.builder._findings():
-            settings.report(Notice(line))
+            settings.report(Notice(line) if isinstance(line, str) else line)
         options = canonical(options, self._own_video_storage(splits, options))
         address = replace(self.dataset, variant=variant_name(options, variant))
-        with locked(root.lock_file(address), settings.report, str(address)):
+        with (
+            locked(root.lock_file(address), settings.report, str(address)),
+            telling_differences(root, address, settings.report),
+        ):
             check_name_is_free(root, address, self.recipe.origin, splits, settings.force, settings.report)
             current = {split: build for split in splits if (build := self._current(address, split, options))}
             stale = [split for split in splits if split not in current]
             built = self._build(address, stale, options) if stale else {}
             if wanted is None and self.recipe.origin.kind != "foreign":
-                self._withdraw_lost_splits(address)
+                withdraw_lost_splits(root, address, self.all_splits, settings.report)
             return build_result(root, list(current.values()), built)
 
     def _own_video_storage(self, splits: list[str], options: StoreOptions) -> str | None:
@@ -206,12 +214,3 @@ class _Preparation:
             ),
             first_built=first_built(self.root, address),
         )
-
-    def _withdraw_lost_splits(self, address: Address) -> None:
-        present = {name_key(split) for split in self.all_splits}
-        for manifest in manifests_of(self.root, address):
-            if name_key(manifest.split) not in present:
-                unpublish(SplitFolder(self.root.split_folder(address, manifest.split)))
-                self.settings.report(
-                    Notice(f"the source no longer has the split {manifest.split}, so it is withdrawn")
-                )

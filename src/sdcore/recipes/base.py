@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 from sdcore.errors import BadInput, RecipeError, UsageError
+from sdcore.events import Caution
 from sdcore.schema import DatasetInfo, DatasetSource, DownloadInfo, Version
 from sdcore.store.address import name_key
 
@@ -115,7 +116,11 @@ class BaseDatasetBuilder:
         """A digest of any input that is not an asset. When it changes, `prepare` rebuilds the split."""
         return ""
 
-    def _findings(self) -> Iterable[str]:
+    def _changed_input(self) -> Path | None:
+        """Asked at the end of a build, for a recipe whose `_fingerprint` is computed once and then kept."""
+        return None
+
+    def _findings(self) -> Iterable[str | Caution]:
         """Lines that tell the user what was found, shown before any asset is fetched."""
         return ()
 

@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from sdcore.errors import BadInput, SourceError
+from sdcore.events import Caution
 from sdcore.features.image_decoding import MAX_FILE_BYTES
 from sdcore.features.video_values import VideoFile
 from sdcore.recipes.base import BaseDatasetBuilder, Example, Examples, Split
 from sdcore.recipes.folder_layout import Place
-from sdcore.recipes.folder_listing import COLUMN_OF_SUFFIX, Entry, as_text, entries
+from sdcore.recipes.folder_listing import Entry, as_text, entries
 from sdcore.recipes.folder_plan import Plan
 from sdcore.recipes.folder_scan import scan
 from sdcore.recipes.folder_shards import Sample, samples
@@ -36,7 +37,7 @@ class FolderRecipe(BaseDatasetBuilder):
             raise SourceError(f"{self.path} does not exist", "give a folder, a zip or a tar of media files")
         return Plan(scan(self.path))
 
-    def _findings(self) -> Iterable[str]:
+    def _findings(self) -> Iterable[str | Caution]:
         return list(self._plan.findings())
 
     def _splits(self) -> Mapping[str, Split]:
@@ -45,6 +46,9 @@ class FolderRecipe(BaseDatasetBuilder):
 
     def _fingerprint(self, split: str) -> str:
         return self._plan.fingerprint(split)
+
+    def _changed_input(self) -> Path | None:
+        return self._plan.scan.changed_file()
 
     def _info(self) -> DatasetInfo:
         plan = self._plan
@@ -83,7 +87,7 @@ class FolderRecipe(BaseDatasetBuilder):
     def _packed_rows(self, files: Iterable[Entry], places: Mapping[str, Place]) -> Routed:
         (column,) = self._plan.scan.fields
         for entry in files:
-            if entry.folder in places and COLUMN_OF_SUFFIX.get(entry.member.suffix) == column:
+            if entry.folder in places and column in entry.kinds:
                 split, label = places[entry.folder]
                 value = _content(entry, column)
                 row = (
@@ -109,18 +113,18 @@ class FolderRecipe(BaseDatasetBuilder):
                     row = error
                 yield split, as_text(entry.name), row
 
-    def _sample_row(self, sample: Sample, name: str, label: str | None) -> Row:
+    def _sample_row(self, sample: Sample, name: str, label: int | str | None) -> Row:
         values = {field: sample.contents.get(field) for field in self._plan.scan.fields}
         for field, kind in self._plan.scan.fields.items():
             if isinstance(value := values[field], BadInput):
                 raise value
             if value is None and kind:
                 raise BadInput(f"the sample has no file for {field!r}, which most samples have")
-        if self._plan.labels_in_shards:
-            label = None if sample.label() == "-1" else sample.label()
+        if (shards := self._plan.scan.shards) and self._plan.labels_in_shards:
+            label = shards.label_of(sample)
         return self._row(values, name, label, sample.cells())
 
-    def _row(self, row: Row, name: str, label: str | None, cells: Row) -> Row:
+    def _row(self, row: Row, name: str, label: int | str | None, cells: Row) -> Row:
         plan = self._plan
         if plan.label:
             row["label"] = label

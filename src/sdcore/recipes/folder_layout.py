@@ -4,14 +4,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from sdcore.recipes.folder_listing import as_text
+from sdcore.sources.split_folders import SPLIT_OF_FOLDER, split_level
 
-SPLIT_OF_FOLDER = {
-    "train": "train",
-    "val": "validation",
-    "valid": "validation",
-    "validation": "validation",
-    "test": "test",
-}
 SPLITS = ("train", "validation", "test")
 
 
@@ -28,7 +22,7 @@ class Layout:
 
     def __init__(self, folders: Iterable[str], wrapped: bool) -> None:
         paths = {folder: folder.split("/") if folder else [] for folder in folders}
-        levels = {folder: level for folder, parts in paths.items() if (level := _split_level(parts)) >= 0}
+        levels = {folder: level for folder, parts in paths.items() if (level := split_level(parts)) >= 0}
         # The name of a split that is taken for a class: "train" beside "bus" and "car".
         self.class_named_like_split = _class_named_like_split(paths, levels, wrapped)
         if levels and not self.class_named_like_split:
@@ -42,18 +36,10 @@ class Layout:
             folder: Place(splits[folder], as_text(parts[level]) if parts else None)
             for folder, parts in below.items()
         }
+        self.parents_of_classes = {
+            tuple(paths[folder][: level - len(parts)]) for folder, parts in below.items() if parts
+        }
         self.classes = sorted({place.label for place in self.places.values() if place.label is not None})
-
-
-def split_named_in(name: str) -> str | None:
-    """The split that a file's path points to, whether or not the file exists."""
-    parts = name.split("/")[:-1]
-    level = _split_level(parts)
-    return SPLIT_OF_FOLDER[parts[level].lower()] if level >= 0 else None
-
-
-def _split_level(parts: list[str]) -> int:
-    return next((level for level, part in enumerate(parts) if part.lower() in SPLIT_OF_FOLDER), -1)
 
 
 def _class_named_like_split(paths: dict[str, list[str]], levels: dict[str, int], wrapped: bool) -> str | None:

@@ -5,14 +5,17 @@ from collections import Counter
 from collections.abc import Iterator
 
 from sdcore import features
+from sdcore.events import Caution, first_few
 from sdcore.features import Feature
 from sdcore.features.scalar import ClassLabel, Value
 from sdcore.recipes.folder_columns import TypedColumn
-from sdcore.recipes.folder_layout import SPLITS, Layout, split_named_in
+from sdcore.recipes.folder_layout import SPLITS, Layout
 from sdcore.recipes.folder_listing import as_text, digest
 from sdcore.recipes.folder_metadata import Problem
 from sdcore.recipes.folder_scan import Scan, count_by_suffix
 from sdcore.schema import Features
+from sdcore.sources.member import Omission, is_visible
+from sdcore.sources.split_folders import split_and_rest
 
 # Longer videos stay files, which a decoder can seek in without reading the rest.
 MAX_INLINE_VIDEO_BYTES = 64 << 20
@@ -39,8 +42,9 @@ class Plan:
 
         described = scan.metadata.survey.columns(len(scan.metadata) + self._undescribed)
         columns = (scan.shards.columns.columns(len(scan.listing)) if scan.shards else {}) | described
-        self.labels_in_shards = bool(scan.shards and scan.shards.classes()[0])
-        self.label = self._class_label(has_label_column="label" in columns)
+        of_shards = scan.shards.label_feature() if scan.shards else None
+        self.labels_in_shards = of_shards is not None
+        self.label = of_shards or self._class_label(has_label_column="label" in columns)
         self.features = Features({name: self._feature(kind) for name, kind in scan.fields.items()})
         if self.label:
             self.features["label"] = self.label
@@ -69,9 +73,6 @@ class Plan:
         return feature
 
     def _class_label(self, has_label_column: bool) -> ClassLabel | None:
-        if self.scan.shards and self.labels_in_shards:
-            names, unlabelled = self.scan.shards.classes()
-            return ClassLabel(names, unlabelled=unlabelled)
         names = self.layout.classes
         # A lone folder such as `images` or `shards` is no class where the labels are evidently elsewhere.
         if not names or (len(names) == 1 and (has_label_column or self.scan.shards or self.scan.depth)):
@@ -81,7 +82,7 @@ class Plan:
     def problems(self, split: str) -> Iterator[Problem]:
         """Rows that describe no file. Each belongs to the split that its path names, else to the first."""
         for problem in self.scan.metadata.problems:
-            named = split_named_in(problem.path)
+            named = split_and_rest(problem.path.split("/")[:-1])[0]
             if split == (named if named in self.splits else self.splits[0]):
                 yield problem
 
@@ -95,17 +96,18 @@ class Plan:
         total += sum(digest(problem.error.message) for problem in self.problems(split))
         return f"{total:x}"
 
-    def findings(self) -> Iterator[str]:
+    def findings(self) -> Iterator[str | Caution]:
         scan = self.scan
         noun = "WebDataset samples" if scan.shards else _NOUNS[next(iter(scan.fields))]
         counts = ", ".join(f"{split} {self.rows[split]:,}" for split in self.splits)
         yield f"found {self.rows.total():,} {noun}: {counts}"
-        if self.label:
+        if isinstance(self.label, ClassLabel):
             names = self.label.names
-            shown = ", ".join(names[:8]) + (", ..." if len(names) > 8 else "")
-            yield f"{len(names):,} {'class' if len(names) == 1 else 'classes'}: {shown}"
+            yield f"{len(names):,} {'class' if len(names) == 1 else 'classes'}: {first_few(names)}"
             if self._unlabelled and not self.labels_in_shards:
                 yield f"files in no class folder get the label -1: {self._unlabelled:,}"
+        elif self.label:
+            yield "a .cls number is negative or a million or more, so label holds plain numbers"
         else:
             yield "no classes"
         if name := self.layout.class_named_like_split:
@@ -116,10 +118,27 @@ class Plan:
             example = next(name for name, folder in pairs if folder not in self.layout.places)
             yield f"ignored {outside:,} outside the folders of the splits, such as {as_text(example)}"
         if ignored := scan.ignored.total():
-            noun = "file" if ignored == 1 else "files"
-            yield f"ignored {ignored:,} other {noun}: {count_by_suffix(scan.ignored)}"
+            yield f"ignored {ignored:,} other file{'s' * (ignored != 1)}: {count_by_suffix(scan.ignored)}"
         if scan.archives:
             yield "archives beside media files are not opened: give one as the path to read it"
+        for why, count in scan.omitted.items():
+            line = f"left out {why.value}: {count:,}, such as {as_text(scan.first_omitted[why])}"
+            # In a tar, a file that has two names is a link under the second.
+            yield Caution(f"{line}; unpack the archive to take them") if why is Omission.PACKED_LINK else line
+        if barren := self._barren_class_folders():
+            yield Caution(f"these folders hold no {noun}, so they are no classes: {first_few(barren)}")
+
+    def _barren_class_folders(self) -> list[str]:
+        """Beside the folders of classes, those whose name is no class, as where a disk is not mounted."""
+        if not isinstance(self.label, ClassLabel) or self.labels_in_shards:
+            return []
+        parents, classes = self.layout.parents_of_classes, set(self.layout.classes)
+        barren = set()
+        for steps in (folder.split("/") for folder in self.scan.folders if is_visible(folder)):
+            for level, name in enumerate(steps):
+                if tuple(steps[:level]) in parents and as_text(name) not in classes:
+                    barren.add(as_text("/".join(steps[: level + 1])))
+        return sorted(barren)
 
     def _metadata_findings(self) -> Iterator[str]:
         if self.columns:

@@ -1,17 +1,22 @@
 """WebDataset shards: tars in which neighbouring files with one name up to the first dot form a sample."""
 
 import itertools
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from sdcore.errors import BadInput
+from sdcore.features.scalar import ClassLabel, Value
 from sdcore.recipes.folder_columns import ColumnSurvey, column_name
-from sdcore.recipes.folder_listing import COLUMN_OF_SUFFIX, KINDS, Entry, Listing
+from sdcore.recipes.folder_listing import Entry, Listing
 from sdcore.recipes.folder_tables import MAX_ROW_CHARACTERS, Row, json_object
+from sdcore.sources.media_kinds import KINDS
 
 MAX_CLASS_INDEX = 1_000_000
+_WHOLE_NUMBER = re.compile(r"([-+]?[0-9]{1,100})(\.0*)?")
 _ANNOTATIONS = ("cls", "json", "txt")
 # More files than this under one key are a numbered series, such as cat.1.jpg, cat.2.jpg and so on.
 _MAX_FIELDS = 64
@@ -27,10 +32,13 @@ class Sample:
     @property
     def media(self) -> list[str]:
         """The first is the sample's main file."""
-        return _main_first(n for n, entry in self.files.items() if entry.member.suffix in COLUMN_OF_SUFFIX)
+        return _main_first(n for n, entry in self.files.items() if entry.kinds)
 
-    def label(self) -> str | None:
-        return self._text("cls").strip() or None if "cls" in self.files else None
+    def label(self) -> int | str | None:
+        """What the `.cls` file says; -1 is no class."""
+        text = self._text("cls").strip() if "cls" in self.files else ""
+        label = int(number[1]) if (number := _WHOLE_NUMBER.fullmatch(text)) else text
+        return None if label in ("", -1) else label
 
     def cells(self) -> Row:
         """The members of the `.json` file, and the text of the `.txt` file."""
@@ -75,7 +83,7 @@ def _key(entry: Entry) -> str:
 def _field(entry: Entry, sample: Sample) -> str:
     """`1.jpg` and `1.png` both fill `image`; `1.depth.png` fills `depth_png`."""
     extension = column_name(entry.member.filename.partition(".")[2])
-    usual = COLUMN_OF_SUFFIX.get(f".{extension}")
+    usual = entry.kinds[0] if entry.kinds and entry.member.suffix == f".{extension}" else None
     return usual if usual and usual not in sample.files else extension
 
 
@@ -91,9 +99,10 @@ class ShardSurvey:
     def __init__(self) -> None:
         self.listing = Listing()
         self.columns = ColumnSurvey()
-        self.labels: Counter[str | None] = Counter()
+        self.labels: Counter[int | str | None] = Counter()
         # For each field, its files by suffix.
         self._fields: dict[str, Counter[str]] = defaultdict(Counter)
+        self._kinds: dict[str, str | None] = {}
         self._annotated = 0
         self._loose_annotations = 0
 
@@ -108,6 +117,7 @@ class ShardSurvey:
             # Names with dots in them would each bring a field of their own.
             if name in self._fields or len(self._fields) < 16 * _MAX_FIELDS:
                 self._fields[name][entry.member.suffix] += 1
+                self._kinds.setdefault(name, next(iter(entry.kinds), None))
         try:
             self.labels[sample.label()] += 1
             self.columns.see(sample.cells(), sample.files[media[0]].name)
@@ -119,11 +129,7 @@ class ShardSurvey:
     def fields(self) -> dict[str, str | None]:
         """The fields that most samples have, other than annotations, each with its kind of media, if any."""
         common = (name for name, files in self._fields.items() if 2 * files.total() > len(self.listing))
-        return {
-            name: COLUMN_OF_SUFFIX.get(next(iter(self._fields[name])))
-            for name in _main_first(common)
-            if name and name not in _ANNOTATIONS
-        }
+        return {name: self._kinds[name] for name in _main_first(common) if name and name not in _ANNOTATIONS}
 
     @property
     def is_webdataset(self) -> bool:
@@ -135,15 +141,25 @@ class ShardSurvey:
         """How many files of each suffix go into the samples."""
         return sum((self._fields.get(name, Counter()) for name in [*self.fields, *_ANNOTATIONS]), Counter())
 
-    def classes(self) -> tuple[list[str], bool]:
-        """The class names that `.cls` files give, and whether a sample has none. A number is an index."""
-        labels = {label for label in self.labels if label not in (None, "-1")}
-        unlabelled = None in self.labels or "-1" in self.labels
-        names = sorted(str(label) for label in labels)
-        if names and all(map(_is_index, names)):
-            names = [str(index) for index in range(max(map(int, names)) + 1)]
-        return names, unlabelled
+    @cached_property
+    def _is_numbered(self) -> bool:
+        """Whether most `.cls` files hold a number. Among names such as A320, 747 is a name too."""
+        numbers = sum(count for label, count in self.labels.items() if isinstance(label, int))
+        return 2 * numbers > self.labels.total() - self.labels[None]
 
+    def label_feature(self) -> ClassLabel | Value | None:
+        """The column that `.cls` files give. A number stays that number, even one that can be no index."""
+        unlabelled = self.labels[None] > 0
+        if not self._is_numbered:
+            names = sorted({str(label) for label in self.labels if label is not None})
+            return ClassLabel(names, unlabelled=unlabelled) if names else None
+        numbers = [label for label in self.labels if isinstance(label, int)]
+        if min(numbers) < 0 or max(numbers) >= MAX_CLASS_INDEX:
+            return Value("int64")
+        return ClassLabel([str(index) for index in range(max(numbers) + 1)], unlabelled=unlabelled)
 
-def _is_index(label: str) -> bool:
-    return label.isdecimal() and len(label) < 10 and label == str(int(label)) and int(label) < MAX_CLASS_INDEX
+    def label_of(self, sample: Sample) -> int | str:
+        label = sample.label()
+        if self._is_numbered and isinstance(label, str):
+            raise BadInput(f"{sample.files['cls'].name} says {label[:40]!r}, and most others hold a number")
+        return -1 if label is None else label if self._is_numbered else str(label)

@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 
 from sdcore.backends.lance import import_lance
-from sdcore.errors import BadInput, SdError, SourceError
+from sdcore.errors import LIBRARY_FAULTS, BadInput, SdError, SourceError, library_error
 from sdcore.store.foreign import ForeignCache, read_metadata
 
 REBUILD_HINT = "the cache is damaged: prepare the dataset from its raw files instead"
@@ -26,6 +26,8 @@ def reading(path: Path) -> Iterator[None]:
         yield
     except SdError:
         raise
+    except LIBRARY_FAULTS as error:
+        raise library_error(error, f"reading {path}") from error
     except Exception as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else str(error)
         raise SourceError(f"cannot read the stable-datasets cache {path}: {cause}", REBUILD_HINT) from error

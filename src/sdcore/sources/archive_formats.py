@@ -1,4 +1,4 @@
-"""The readers of tar, zip and RAR. Each lists the visible regular files of a stream, in stored order."""
+"""The readers of tar, zip and RAR. Each lists what a stream holds, in stored order."""
 
 import io
 import shutil
@@ -11,7 +11,7 @@ from typing import Any, BinaryIO, Self, cast
 
 from sdcore.errors import MissingExtra, SourceError
 from sdcore.extras import require
-from sdcore.sources.member import Access, Member, PackedFile, visible_name
+from sdcore.sources.member import Access, LeftOut, Member, Omission, PackedFile, is_visible, plain_name
 from sdcore.sources.streams import DAMAGE_HINT, decompressed, spool
 
 UNPACK_HINT = "unpack it with another tool and pass the folder to --source"
@@ -39,16 +39,27 @@ class _StrictHeader(tarfile.TarInfo):
         return super()._proc_member(archive)  # type: ignore[misc]
 
 
-def tar_members(stream: io.BufferedReader, origin: str, depth: int, quick: bool) -> Iterator[Member]:
+def _omission(name: str, is_link: bool, is_regular: bool = True) -> Omission | None:
+    if not is_visible(name):
+        return Omission.HIDDEN
+    return Omission.PACKED_LINK if is_link else None if is_regular else Omission.SPECIAL
+
+
+def tar_members(
+    stream: io.BufferedReader, origin: str, depth: int, quick: bool
+) -> Iterator[Member | LeftOut]:
     content = decompressed(stream)
     access: Access = "by byte" if quick and content is stream else "in order"
     archive = tarfile.TarFile(fileobj=content, tarinfo=_StrictHeader, encoding="utf-8")
     while (entry := archive.next()) is not None:
         # tarfile keeps every header that it has seen, which is gigabytes for a large dataset.
         archive.members.clear()  # type: ignore[attr-defined]
-        if not entry.isreg() or not (name := visible_name(entry.name)):
+        if entry.isdir():
             continue
-        if entry.issparse():
+        name = plain_name(entry.name)
+        if why := _omission(name, entry.islnk() or entry.issym(), entry.isreg()):
+            yield LeftOut(name, why)
+        elif entry.issparse():
             expand = cast(Any, partial(archive.extractfile, entry))
             yield PackedFile(name, origin, expand, size=entry.size, depth=depth, access=access)
         else:
@@ -62,14 +73,19 @@ def tar_members(stream: io.BufferedReader, origin: str, depth: int, quick: bool)
             raise SourceError(f"{origin} has more files after its end marker", DAMAGE_HINT)
 
 
-def zip_members(stream: io.BufferedReader, origin: str, depth: int, quick: bool) -> Iterator[Member]:
+def zip_members(
+    stream: io.BufferedReader, origin: str, depth: int, quick: bool
+) -> Iterator[Member | LeftOut]:
     # A zip's index is at its end, so one inside a compressed stream is copied out first.
     archive = zipfile.ZipFile(stream if quick else _copy_of(stream))
     for entry in archive.infolist():
         stored = _zip_name(entry)
-        if stored.endswith("/") or stat.S_ISLNK(entry.external_attr >> 16):
+        if stored.endswith("/"):
             continue
-        if name := visible_name(stored):
+        name = plain_name(stored)
+        if why := _omission(name, stat.S_ISLNK(entry.external_attr >> 16)):
+            yield LeftOut(name, why)
+        else:
             opener = partial(_open_zip_entry, archive, entry, origin)
             yield PackedFile(name, origin, opener, size=entry.file_size, depth=depth, access="by member")
 
@@ -92,7 +108,9 @@ def _open_zip_entry(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, origin: st
     return cast(BinaryIO, archive.open(entry))
 
 
-def rar_members(stream: io.BufferedReader, origin: str, depth: int, quick: bool) -> Iterator[Member]:
+def rar_members(
+    stream: io.BufferedReader, origin: str, depth: int, quick: bool
+) -> Iterator[Member | LeftOut]:
     libarchive = _libarchive()
     # Left to guess, libarchive takes a RAR that stores a zip for that zip.
     version = "rar5" if stream.peek(7)[6:7] == b"\1" else "rar"
@@ -103,7 +121,11 @@ def rar_members(stream: io.BufferedReader, origin: str, depth: int, quick: bool)
                 stored = entry.pathname
                 if isinstance(stored, bytes):
                     stored = stored.decode("utf-8", "surrogateescape")
-                if not entry.isreg or entry.islnk or not (name := visible_name(stored)):
+                if entry.isdir:
+                    continue
+                name = plain_name(stored)
+                if why := _omission(name, entry.islnk or entry.issym, entry.isreg):
+                    yield LeftOut(name, why)
                     continue
                 content = _RarContent(entry, f"{name} in {origin}")
                 try:

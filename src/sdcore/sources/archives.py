@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from sdcore.errors import SourceError
-from sdcore.sources.member import LooseFile, Member, visible_name
+from sdcore.sources.member import LeftOut, LooseFile, Member, is_visible, plain_name
 from sdcore.sources.streams import DAMAGE_HINT, compression_of, first_block, open_joined, reading
 from sdcore.sources.walking import walk
 
@@ -32,6 +32,11 @@ def members(path: Source) -> Iterator[Member]:
     files and an archive's links are left out. Read each member before taking the next: going back in a
     compressed tar is slow, and in a RAR impossible.
     """
+    return (found for found in contents(path) if isinstance(found, Member))
+
+
+def contents(path: Source) -> Iterator[Member | LeftOut]:
+    """The `members`, and between them whatever those leave out."""
     paths = _paths(path)
     if paths[0].is_dir():
         yield from walk(paths[0])
@@ -48,7 +53,7 @@ def members(path: Source) -> Iterator[Member]:
             raise SourceError(f"{origin} do not start as an archive", "check that the first slice is there")
 
 
-def nested_members(member: Member) -> Iterator[Member]:
+def nested_contents(member: Member) -> Iterator[Member | LeftOut]:
     if member.depth >= MAX_DEPTH:
         raise SourceError(
             f"{member.where} is nested more than {MAX_DEPTH} archives deep", "unpack the outer archives"
@@ -124,7 +129,12 @@ class Archive:
 
     def member(self, name: str) -> Member:
         # One file of a large folder should not cost a walk.
-        if self._index is None and visible_name(name) == name and (self.path / name).is_file():
+        if (
+            self._index is None
+            and plain_name(name) == name
+            and is_visible(name)
+            and (self.path / name).is_file()
+        ):
             return LooseFile(name, str(self.path), str(self.path / name))
         if name not in self._members():
             raise missing(self.path, name)
@@ -185,7 +195,9 @@ def _is_tar_header(head: bytes) -> bool:
     return True
 
 
-def _reader(kind: str, origin: str) -> Callable[[io.BufferedReader, str, int, bool], Iterator[Member]]:
+def _reader(
+    kind: str, origin: str
+) -> Callable[[io.BufferedReader, str, int, bool], Iterator[Member | LeftOut]]:
     from sdcore.sources import archive_formats as formats
 
     readers = {"tar": formats.tar_members, "zip": formats.zip_members, "rar": formats.rar_members}

@@ -3,7 +3,8 @@
 import hashlib
 import os
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -13,11 +14,12 @@ from sdcore.errors import ChecksumMismatch, SourceError
 from sdcore.events import Notice, Report, silent
 from sdcore.recipes.finding import Recipe
 from sdcore.schema import DownloadInfo
-from sdcore.sources.archives import members
+from sdcore.sources.archives import Member, members
 from sdcore.sources.checksums import algorithms_for, check_pin, digests, meets_pin
 from sdcore.sources.download import download, find_download
 from sdcore.sources.foreign_downloads import foreign_downloads
 from sdcore.sources.local import match_sources, packagings
+from sdcore.sources.streams import unreadable
 from sdcore.store.manifest import SourceRecord
 from sdcore.store.root import Root
 
@@ -204,6 +206,21 @@ class Assets:
         )
 
 
+def changed_file(record: SourceRecord) -> Path | None:
+    """What was touched since it was checked. Equal bytes do not clear a file: it may have been restored."""
+    path = Path(record.path)
+    if not path.exists():
+        return path if record.local else None
+    if _stamp(path)[0] == record.stamp:
+        return None
+    if path.is_dir():
+        # The newest file, or the folder that last lost one.
+        files = [Path(member.where) for member, _ in _files_under(path)]
+        return max([*files, path, *{file.parent for file in files}], key=lambda p: p.lstat().st_ctime_ns)
+    # Where locks do nothing, a second process may replace a download, whole, with the same bytes.
+    return path if record.local or digests(path, ["sha256"])["sha256"] != record.sha256 else None
+
+
 def _url(info: DownloadInfo) -> str | None:
     """Without a password or a signed query, since manifests are shared."""
     if not info.url:
@@ -220,10 +237,28 @@ def _contents(records: Sequence[SourceRecord]) -> set[tuple[str, str]]:
 def _stamp(path: Path) -> tuple[str, int]:
     """What changes when a file or folder is edited, and its size. Restoring an mtime moves the ctime."""
     if not path.is_dir():
-        status = path.stat()
-        return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}", status.st_size
+        return _file_stamp(status := path.stat()), status.st_size
     digest, size = hashlib.sha256(), 0
-    for member in members(path):
-        digest.update(os.fsencode(f"{member.name}\0{_stamp(member.path or path)[0]}\0"))
-        size += member.size
+    for member, status in _files_under(path):
+        digest.update(os.fsencode(f"{member.name}\0{_file_stamp(status)}\0"))
+        size += status.st_size
     return digest.hexdigest(), size
+
+
+def _file_stamp(status: os.stat_result) -> str:
+    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+
+
+def _files_under(folder: Path) -> Iterator[tuple[Member, os.stat_result]]:
+    """Without this command's own log, which a batch system puts into the folder where the job starts."""
+    logs = []
+    for descriptor in (1, 2):
+        with suppress(OSError):
+            logs.append(os.fstat(descriptor))
+    for member in members(folder):
+        try:
+            status = os.stat(member.where)  # noqa: PTH116  (a Path costs more than the call)
+        except OSError as error:
+            raise unreadable(member.where, error) from error
+        if not any(os.path.samestat(status, log) for log in logs):
+            yield member, status

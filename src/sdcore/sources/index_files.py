@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sdcore.errors import SourceError
+from sdcore.errors import SdError, SourceError, library_error
 from sdcore.extras import require
 from sdcore.sources.archives import Member, members, missing
 
@@ -126,5 +126,10 @@ def mat_variable(member: Member, name: str) -> Any:
     loadmat = require("scipy.io", "mat").loadmat
     try:
         return loadmat(io.BytesIO(member.read()), variable_names=[name])[name]
+    except SdError:
+        raise
+    except (ImportError, AttributeError, MemoryError) as error:
+        # Not a TypeError: that is how scipy says that an element has the wrong type.
+        raise library_error(error, f"reading {member.where}") from error
     except Exception as error:
         raise SourceError(f"{member.where} is not a MAT file with the variable {name}", _HINT) from error

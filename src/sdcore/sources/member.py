@@ -5,8 +5,9 @@ from __future__ import annotations
 import io
 import posixpath
 from collections.abc import Callable, Iterator
+from enum import Enum
 from pathlib import Path
-from typing import BinaryIO, Literal
+from typing import BinaryIO, Literal, NamedTuple
 
 from sdcore.errors import SdError, SourceError
 from sdcore.sources.streams import open_joined, open_window, reading, unreadable
@@ -17,12 +18,34 @@ MAX_READ_BYTES = 2 << 30
 Access = Literal["by byte", "by member", "in order"]
 
 
-def visible_name(stored: str) -> str | None:
-    """A stored name as a plain relative path, or None for a hidden file or a macOS resource fork."""
-    parts = [part for part in posixpath.normpath(stored).split("/") if part not in ("", ".", "..")]
-    if any(part.startswith(".") or part == "__MACOSX" for part in parts):
-        return None
-    return "/".join(parts) or None
+class Omission(Enum):
+    """Why something in a source is no file to read. Each value is a noun for a report."""
+
+    HIDDEN = "hidden files and folders"
+    CACHES = "folders of sd's own caches and downloads"
+    SPECIAL = "pipes, sockets and devices"
+    EMPTY = "empty folders"
+    REPEATED = "links to folders that are read under another name"
+    PACKED_LINK = "links inside archives"
+
+
+class LeftOut(NamedTuple):
+    name: str
+    why: Omission
+
+
+def is_hidden(name: str) -> bool:
+    """`__MACOSX` holds the resource forks of the files beside it."""
+    return name.startswith(".") or name == "__MACOSX"
+
+
+def plain_name(stored: str) -> str:
+    """A stored name as a relative path that leads nowhere above."""
+    return "/".join(part for part in posixpath.normpath(stored).split("/") if part not in ("", ".", ".."))
+
+
+def is_visible(name: str) -> bool:
+    return bool(name) and not any(map(is_hidden, name.split("/")))
 
 
 class Member:
@@ -111,9 +134,9 @@ class Member:
 
     def members(self) -> Iterator[Member]:
         """The files of this member, when it is an archive itself."""
-        from sdcore.sources.archives import nested_members
+        from sdcore.sources.archives import nested_contents
 
-        return nested_members(self)
+        return (found for found in nested_contents(self) if isinstance(found, Member))
 
 
 class LooseFile(Member):

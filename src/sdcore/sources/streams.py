@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
-from sdcore.errors import SdError, SourceError
+from sdcore.errors import LIBRARY_FAULTS, SdError, SourceError, library_error
 
 BUFFER_BYTES = 1 << 16
 _SPOOL_MEMORY_BYTES = 192 << 20
@@ -21,7 +21,9 @@ DAMAGE_HINT = "the file may be cut short or damaged: download or copy it again"
 _COMPRESSIONS = {b"\x1f\x8b\x08": "gzip", b"BZh": "bzip2", b"\xfd7zXZ\0": "xz"}
 
 
-def unreadable(where: str, error: Exception) -> SourceError:
+def unreadable(where: str, error: Exception) -> SdError:
+    if isinstance(error, LIBRARY_FAULTS):
+        return library_error(error, f"reading {where}")
     if isinstance(error, FileNotFoundError | PermissionError):
         return SourceError(f"cannot read {where}: {error.strerror}", "check its path, links and permissions")
     return SourceError(f"cannot read {where}: {str(error) or type(error).__name__}", DAMAGE_HINT)

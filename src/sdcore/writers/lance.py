@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from contextlib import nullcontext
 from pathlib import Path
 
 import pyarrow as pa
@@ -43,7 +44,9 @@ def write_fragments(
 def commit_fragments(folder: Path, schema: pa.Schema, parts: list[Part]) -> list[ListedFile]:
     lance = import_lance()
     fragments = [lance.FragmentMetadata.from_json(json.dumps(f)) for part in parts for f in part.fragments]
-    lance.LanceDataset.commit(str(folder), lance.LanceOperation.Overwrite(schema, fragments))
+    # The folder has one writer. Given a lock, Lance commits without a hard link, which some mounts refuse.
+    operation = lance.LanceOperation.Overwrite(schema, fragments)
+    lance.LanceDataset.commit(str(folder), operation, commit_lock=lambda version: nullcontext())
     index = sorted(path for name in ("_versions", "_transactions") for path in (folder / name).glob("*"))
     return [seal(folder, path.relative_to(folder).as_posix(), "index") for path in index]
 
