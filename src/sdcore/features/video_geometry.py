@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from sdcore.errors import UsageError
+from sdcore.extras import opencv
 
 Resize = int | tuple[int, int] | None
 CROPS = ("none", "center", "random")
@@ -67,8 +68,7 @@ class Framing:
 
     def apply(self, picture: np.ndarray) -> np.ndarray:
         if picture.shape[:2] != self.scaled:
-            import cv2
-
+            cv2 = opencv()
             picture = cv2.resize(picture, self.scaled[::-1], interpolation=cv2.INTER_AREA)
         (top, left), (height, width) = self.corner, self.size
         return picture[top : top + height, left : left + width]

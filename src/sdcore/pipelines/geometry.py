@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sdcore.extras import opencv
 from sdcore.pipelines.arguments import choice
 from sdcore.pipelines.arrays import like
 from sdcore.pipelines.pictures import PictureStep, is_picture, to_picture
@@ -75,9 +76,7 @@ class Mirror:
         if pixels.dtype != np.uint8 or pixels.shape[2] not in (3, 4):
             return pixels[:, ::-1]
         # NumPy copies reversed pixels a byte at a time, 40 times slower.
-        import cv2
-
-        flipped: np.ndarray = cv2.flip(pixels, 1, out)
+        flipped: np.ndarray = opencv().flip(pixels, 1, out)
         return flipped
 
 

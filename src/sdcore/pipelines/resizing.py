@@ -1,21 +1,27 @@
-"""Resizes pixels as torchvision does. Both libraries release the GIL.
+"""Resizes pixels as torchvision does. All three libraries release the GIL.
 
-Antialiasing is done by cykooz.resizer, a SIMD form of Pillow's filters; the rest by OpenCV.
+Antialiasing is done by cykooz.resizer, a SIMD form of Pillow's filters, or by Pillow itself on ARM Linux,
+for which that has no wheel. The rest is done by OpenCV.
 """
 
 import threading
 from functools import cache
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
 from sdcore.errors import UsageError
-from sdcore.features.image_decoding import MAX_PIXELS
+from sdcore.extras import opencv
+from sdcore.features.image_decoding import MAX_PIXELS, pillow
 
 _FILTERS = {"bilinear": "bilinear", "bicubic": "catmull_rom", "box": "box", "lanczos": "lanczos3"}
 INTERPOLATIONS = ("nearest", "nearest-exact", *_FILTERS)
 _SAMPLES = {np.dtype(np.uint8): "U8", np.dtype(np.uint16): "U16", np.dtype(np.float32): "F32"}
 _MAX_CHANNELS = 4
+_HAS_SIMD = find_spec("cykooz_resizer") is not None
+# Pillow would weigh the colours of "RGBA" by their alpha.
+_PILLOW_MODES = {1: "L", 3: "RGB", 4: "CMYK"}
 # A resizer keeps scratch memory, so each thread has its own.
 _local = threading.local()
 
@@ -58,10 +64,9 @@ def resize(
         # Where nothing shrinks, antialiased and plain bilinear are the same filter.
         grows = interpolation == "bilinear" and height >= pixels.shape[0] and width >= pixels.shape[1]
         if box or (filters(interpolation, antialias) and not grows):
-            _convolve(pixels, out, interpolation, box)
+            (_convolve if _HAS_SIMD else _convolve_by_pillow)(pixels, out, interpolation, box)
         else:
-            import cv2
-
+            cv2 = opencv()
             method = cv2.INTER_LINEAR if interpolation == "bilinear" else cv2.INTER_CUBIC
             cv2.resize(pixels, (width, height), out, interpolation=method)
     return out
@@ -74,6 +79,18 @@ def _nearest(old: int, new: int, offset: float) -> np.ndarray:
 def _rounded(floats: np.ndarray, dtype: np.dtype) -> np.ndarray:
     low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
     return np.rint(floats).clip(low, high)
+
+
+def _convolve_by_pillow(pixels: np.ndarray, out: np.ndarray, interpolation: str, box: Box | None) -> None:
+    corners = box and (box[0], box[1], box[0] + box[2], box[1] + box[3])
+    how = (out.shape[1], out.shape[0]), pillow().Resampling[interpolation.upper()], corners
+    if pixels.dtype == np.uint8 and (mode := _PILLOW_MODES.get(pixels.shape[2])):
+        picture = pillow().frombytes(mode, (pixels.shape[1], pixels.shape[0]), pixels.tobytes())
+        out.data.cast("B")[:] = picture.resize(*how).tobytes()
+        return
+    for channel in range(pixels.shape[2]):
+        plane = pillow().fromarray(pixels[..., channel])
+        out[..., channel] = np.asarray(plane.resize(*how))
 
 
 @cache
