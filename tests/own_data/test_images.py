@@ -156,6 +156,7 @@ def test_arrays_and_pil_images_are_stored_without_loss():
 
 @pytest.mark.parametrize("format", ["arrow", "lance"])
 def test_grey_and_colour_collate_in_every_format(format):
+    pytest.importorskip("torch")
     files = [jpeg(0, "L"), jpeg(1), png(2, "RGBA"), png(3, "P"), jpeg(4, "CMYK"), jpeg(5, "L")]
     expected = np.stack([by_pillow(data) for data in files])
     dataset = build(files, sdcore.Image(mode="RGB"), format=format)
@@ -185,6 +186,7 @@ def test_resize_shrinks_the_shorter_side_and_never_enlarges():
 
 @pytest.mark.parametrize("shape", [(8, 12), (8, 12, 1), (8, 12, 3), (8, 12, 4)])
 def test_a_tensor_reads_in_every_format(shape):
+    pytest.importorskip("torch")
     given = pixels(0, 3, *shape)
     dataset = build(list(given), sdcore.Image(shape))
     np.testing.assert_array_equal(next(iter(dataset.batches(3)))["image"], given)
@@ -200,3 +202,22 @@ def test_a_tensor_takes_files_of_its_shape_only_and_converts_on_reading():
     np.testing.assert_array_equal(arrays(build([png(0, "L")], grey))[0], by_pillow(png(0, "L")))
     with pytest.raises(sdcore.BadInput, match=r"expected the shape \(6, 10\)"):
         build([png(0, "L", height=7)], grey)
+
+
+@pytest.mark.parametrize(
+    "failure",
+    [TypeError("wrong call"), MemoryError(), ImportError("no plugin"), OSError("decoder zip not available")],
+    ids=repr,
+)
+def test_a_failure_of_pillow_itself_is_neither_bad_input_nor_damage(failure, monkeypatch):
+    def fail(picture):
+        raise failure
+
+    files = [png(0)]
+    dataset = build(files)
+    monkeypatch.setattr("PIL.ImageFile.ImageFile.load", fail)
+    with pytest.raises(type(failure)):
+        dataset[0]
+    with pytest.raises((type(failure), sdcore.SdError)) as error:
+        build([jpeg(0), *files], on_error="skip")
+    assert not isinstance(error.value, sdcore.BadInput)

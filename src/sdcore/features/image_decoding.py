@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import io
+import struct
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +23,10 @@ MAX_FILE_BYTES = 1 << 30
 CHANNELS: dict[str, tuple[int, ...]] = {"L": (), "RGB": (3,), "RGBA": (4,)}
 # Pillow knows more, but some of those start other programs.
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "WEBP", "TIFF", "JPEG2000", "AVIF")
+# What Pillow's parsers and decoders raise on damaged files. RuntimeError is that of AVIF.
+_DAMAGE = (OSError, ValueError, SyntaxError, EOFError, IndexError, OverflowError, RuntimeError, struct.error)
+# It uses the same types for a codec that it was built without, and for a codec's failed allocation.
+_NOT_DAMAGE = ("not available", "out of memory")
 _TOO_LARGE = f"over the limit of {MAX_PIXELS:,} pixels"
 
 
@@ -52,7 +58,7 @@ def decode_image(data: Bytes, mode: str | None = None, shorter_side: int = 0) ->
         pixels = decode_jpeg(data, mode or header.mode, at_least)
         if pixels is not None:
             return _upright(pixels, header.orientation)
-    return picture_pixels(_load(data), mode)
+    return picture_pixels(load_picture(data), mode)
 
 
 def decode_images(files: Sequence[Bytes], mode: str | None) -> np.ndarray | list[np.ndarray]:
@@ -90,7 +96,7 @@ def check_image(data: Bytes) -> tuple[int, int]:
     with warnings.catch_warnings():
         # Pillow warns of broken metadata, which does not harm the picture.
         warnings.simplefilter("ignore")
-        picture = _load(data)
+        picture = load_picture(data)
         if picture.format == "JPEG" and picture.mode == "CMYK":
             # Pillow would fill lost rows with grey and say nothing.
             decode_jpeg(data, "CMYK", (1, 1))
@@ -120,30 +126,38 @@ def _checked_header(data: Bytes) -> JpegHeader | None:
         raise BadInput("the file is empty")
     header = jpeg_header(data)
     if header:
-        _check_pixels(header.height, header.width)
+        check_pixels(header.height, header.width)
     return header
 
 
-def _check_pixels(height: int, width: int) -> None:
+def check_pixels(height: int, width: int) -> None:
     if height * width > MAX_PIXELS:
         raise BadInput(f"the image is {width} x {height}, {_TOO_LARGE}")
 
 
-def _load(data: Bytes) -> PIL.Image.Image:
+@contextmanager
+def damage_as_bad_input() -> Iterator[None]:
+    """Any other failure is the library's own, and passes."""
+    try:
+        yield
+    except _DAMAGE as error:
+        if any(words in str(error).lower() for words in _NOT_DAMAGE):
+            raise
+        raise BadInput(f"the image is truncated or corrupt ({str(error).strip()})") from error
+
+
+@damage_as_bad_input()
+def load_picture(data: Bytes) -> PIL.Image.Image:
     try:
         picture: PIL.Image.Image = pillow().open(io.BytesIO(data), formats=_FORMATS)
-        _check_pixels(picture.height, picture.width)
+        check_pixels(picture.height, picture.width)
         picture.load()
-    except BadInput:
-        raise
     except pillow().DecompressionBombError as error:
         raise BadInput(f"the image is {_TOO_LARGE}") from error
     except pillow().UnidentifiedImageError as error:
         if is_jpeg(data):
             raise BadInput("the JPEG is truncated or corrupt (its header does not parse)") from error
         raise BadInput(f"not an image in a known format; it starts with {bytes(data[:16])!r}") from error
-    except Exception as error:  # Pillow's decoders raise a dozen types on damaged files.
-        raise BadInput(f"the image is truncated or corrupt ({error})") from error
     return picture
 
 
@@ -166,7 +180,7 @@ def _picture_orientation(picture: PIL.Image.Image) -> int:
         return 1
     try:
         orientation = picture.getexif().get(ORIENTATION_TAG)
-    except Exception:  # Broken EXIF alone does not lose the picture.
+    except _DAMAGE:  # Broken EXIF alone does not lose the picture.
         return 1
     return orientation if isinstance(orientation, int) and 1 <= orientation <= 8 else 1
 

@@ -11,12 +11,15 @@ from sdcore.errors import BadInput
 from sdcore.features.image_decoding import (
     MAX_FILE_BYTES,
     check_image,
+    damage_as_bad_input,
     decode_image,
     picture_pixels,
     pillow,
     upright_size,
 )
+from sdcore.features.image_heic import heic_pixels, is_heic
 from sdcore.features.image_jpeg import is_jpeg, jpeg_header
+from sdcore.features.image_tiff import check_tiff, check_tiff_picture, is_tiff
 from sdcore.features.numbers import cast_numbers
 
 RESIZED_JPEG_QUALITY = 95
@@ -40,11 +43,15 @@ def resized(pixels: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
 
 
 def image_file(value: Any, shorter_side: int | None) -> bytes:
-    """A file that decodes to its end. A given file is kept as it is, unless it has to shrink."""
+    """A file that decodes to its end. A given file is kept as it is, unless it is HEIC or has to shrink."""
     data = _file_bytes(value) if isinstance(value, _FILES) else png(_lossless_pixels(value))
+    if is_heic(data):
+        # As PNG, so that no job needs the extra.
+        pixels = heic_pixels(data, None)
+        return png(resized(pixels, scaled_size(pixels.shape, shorter_side)))
     header = jpeg_header(data) if shorter_side else None
     # A JPEG that must shrink is checked by the decoding that this takes.
-    size = upright_size(header) if header else check_image(data)
+    size = upright_size(header) if header else check_tiff(data) if is_tiff(data) else check_image(data)
     target = scaled_size(size, shorter_side)
     if target == size:
         if header:
@@ -62,7 +69,10 @@ def image_file(value: Any, shorter_side: int | None) -> bytes:
 def image_pixels(value: Any, mode: str | None) -> np.ndarray:
     """The pixels of a file or a PIL image in `mode`; an array as it is."""
     if isinstance(value, _FILES):
-        return decode_image(_file_bytes(value), mode)
+        data = _file_bytes(value)
+        if is_tiff(data):
+            check_tiff(data)
+        return heic_pixels(data, mode) if is_heic(data) else decode_image(data, mode)
     if not isinstance(value, np.ndarray) and isinstance(value, pillow().Image):
         return _pixels_of_picture(value, mode)
     return cast_numbers(value, np.dtype(np.uint8))
@@ -81,7 +91,8 @@ def png(pixels: np.ndarray) -> bytes:
 
 def _lossless_pixels(value: Any) -> np.ndarray:
     if isinstance(value, pillow().Image):
-        return np.asarray(value) if value.mode == "I;16" else _pixels_of_picture(value, None)
+        pixels = _pixels_of_picture(value, None)
+        return np.asarray(value) if value.mode == "I;16" else pixels
     if not hasattr(value, "__array__") and not isinstance(value, list):
         raise BadInput(
             f"expected an image's bytes or path, a PIL image or an array, got {reprlib.repr(value)}"
@@ -92,11 +103,11 @@ def _lossless_pixels(value: Any) -> np.ndarray:
 
 
 def _pixels_of_picture(picture: Any, mode: str | None) -> np.ndarray:
-    try:
+    # `PIL.Image.open` reads only the header, so the damage shows here.
+    with damage_as_bad_input():
+        if hasattr(picture, "tag_v2"):
+            check_tiff_picture(picture)
         return picture_pixels(picture, mode)
-    except (OSError, ValueError, SyntaxError) as error:
-        # `PIL.Image.open` reads only the header, so the damage shows here.
-        raise BadInput(f"the image is truncated or corrupt ({error})") from error
 
 
 def _file_bytes(value: Any) -> bytes:
