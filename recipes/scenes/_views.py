@@ -9,6 +9,7 @@ import numpy as np
 from sdcore.errors import BadInput, SourceError
 from sdcore.features import Array, Image, Value
 from sdcore.features.image_decoding import pillow
+from sdcore.features.image_jpeg import jpeg_header
 from sdcore.schema import DownloadInfo, Features
 from sdcore.sources.archives import Archive, missing
 from sdcore.store.address import name_key
@@ -50,13 +51,16 @@ def image_size(data: bytes) -> tuple[int, int]:
         width, height = pillow().open(io.BytesIO(data), formats=("PNG", "JPEG")).size
     except (OSError, pillow().DecompressionBombError) as error:
         raise BadInput("it is not a readable PNG or JPEG file") from error
+    if (header := jpeg_header(data)) and header.orientation != 1:
+        raise BadInput(
+            "its EXIF orientation would turn it away from its camera",
+            "remove the tag, and store the pixels as the camera describes them",
+        )
     return height, width
 
 
-def pinhole(size: tuple[int, int], focal: float) -> dict[str, Any]:
-    height, width = size
-    intrinsics = np.array([[focal, 0, width / 2], [0, focal, height / 2], [0, 0, 1]])
-    return {"intrinsics": intrinsics, "image_size": size, "focal": focal}
+def pinhole(size: tuple[int, int], fx: float, fy: float, cx: float, cy: float) -> dict[str, Any]:
+    return {"intrinsics": np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]]), "image_size": size, "focal": fx}
 
 
 def scene_prefix(archive: Archive, scene: str, scenes: Sequence[str], camera_file: str) -> str:

@@ -78,7 +78,9 @@ class LLFF(BaseDatasetBuilder):
                 view = {"image": data, "pose": poses[number], "camera_to_world": cameras[number]}
                 bounds = {"bounds": (_NEAR_MARGIN * near / unit, far / unit), "near": near, "far": far}
                 scene = {"forward_facing": True, "scene": self.config}
-                yield name, view | bounds | scene | _views.pinhole(size, focal * size[1] / width)
+                focal = focal * size[1] / width
+                camera = _views.pinhole(size, focal, focal, size[1] / 2, size[0] / 2)
+                yield name, view | bounds | scene | camera
 
 
 def _read_table(member: Member) -> np.ndarray:
@@ -86,7 +88,7 @@ def _read_table(member: Member) -> np.ndarray:
     hint = "it must hold a row of 17 numbers for each view"
     try:
         table = np.lib.format.read_array(io.BytesIO(member.read()), allow_pickle=False).astype(np.float64)
-    except (ValueError, TypeError, EOFError, MemoryError) as error:
+    except (ValueError, TypeError, EOFError) as error:
         raise SourceError(f"{member.where} is not a NumPy file of numbers: {error}", hint) from error
     if table.ndim != 2 or table.shape[1] != 17 or not len(table):
         raise SourceError(f"{member.where} has the shape {table.shape}", hint)

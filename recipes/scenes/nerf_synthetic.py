@@ -1,21 +1,15 @@
 """NeRF's Blender scenes: PNG views, and a JSON file of cameras for each split."""
 
 import dataclasses
-import json
-import math
-import posixpath
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
-
-import numpy as np
 
 from sdcore.errors import BadInput, SourceError
 from sdcore.recipes.base import BaseDatasetBuilder, Examples, Split
 from sdcore.schema import DatasetInfo, DatasetSource, DownloadInfo
 from sdcore.sources.archives import Archive
-from sdcore.sources.member import Member
 from sdrecipes.scenes import _views
+from sdrecipes.scenes._cameras import read_cameras
 
 # The files give no bounds; these are the ones that published results use.
 NEAR, FAR = 2.0, 6.0
@@ -65,39 +59,13 @@ class NerfSynthetic(BaseDatasetBuilder):
         scene, cameras = str(self.config), f"transforms_{'val' if split == 'validation' else split}.json"
         with Archive(data_path) as archive:
             prefix = _views.scene_prefix(archive, scene, self.CONFIGS, cameras)
-            angle, frames = _read_cameras(archive.member(prefix + cameras))
-            for name, matrix in frames:
+            for name, matrix, lens in read_cameras(archive.member(prefix + cameras)):
                 try:
                     data = archive.read(prefix + name)
-                    size = _views.image_size(data)
+                    camera = lens.pinhole(_views.image_size(data))
                 except (BadInput, SourceError) as error:
                     yield prefix + name, BadInput(error.message, error.hint)
                     continue
                 view = {"image": data, "pose": matrix[:3], "camera_to_world": matrix, "scene": scene}
                 depths = {"bounds": (NEAR, FAR), "near": NEAR, "far": FAR, "forward_facing": False}
-                focal = 0.5 * size[1] / math.tan(angle / 2)
-                yield prefix + name, view | depths | _views.pinhole(size, focal)
-
-
-def _read_cameras(member: Member) -> tuple[float, list[tuple[str, np.ndarray]]]:
-    """The horizontal field of view, and each view's file name and camera-to-world matrix."""
-    try:
-        document = json.loads(member.text())
-        angle = float(document["camera_angle_x"])
-        if not 0 < angle < math.pi:
-            raise ValueError(f"camera_angle_x is {angle}, not an angle in radians")
-        return angle, [_frame(frame) for frame in document["frames"]]
-    except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
-        problem = f"it has no {error}" if isinstance(error, KeyError) else error
-        raise SourceError(
-            f"{member.where} is not a file of cameras: {problem}",
-            "it must be JSON with camera_angle_x and frames, each with file_path and transform_matrix",
-        ) from error
-
-
-def _frame(frame: dict[str, Any]) -> tuple[str, np.ndarray]:
-    name = posixpath.normpath(frame["file_path"].replace("\\", "/"))
-    matrix = np.array(frame["transform_matrix"], np.float64)
-    if matrix.shape != (4, 4) or not np.isfinite(matrix).all():
-        raise ValueError(f"the transform_matrix of {name} is not 4 x 4 finite numbers")
-    return name if name.lower().endswith((".png", ".jpg", ".jpeg")) else f"{name}.png", matrix
+                yield prefix + name, view | depths | camera

@@ -33,14 +33,21 @@ class Sample(Step):
 
 @PIPELINES.register_module()
 class GetRays(Step):
-    """`rays_o` and `rays_d`, H x W x 3, through whole pixel coordinates of a camera that looks along -z."""
+    """`rays_o` and `rays_d`, H x W x 3, through whole pixel coordinates of a camera that looks along -z.
 
-    def __init__(self, enable: bool = True, H: Any = None, W: Any = None, K: Any = None) -> None:
+    With `pixel_centers` they pass half a pixel further right and down, as in instant-ngp and nerfstudio.
+    """
+
+    def __init__(
+        self, enable: bool = True, H: Any = None, W: Any = None, K: Any = None, pixel_centers: bool = False
+    ) -> None:
         super().__init__(enable)
+        half = 0.5 if flag("pixel_centers", pixel_centers) else 0
         self.from_scene(H=H, W=W, K=K)
         if self.enable:
             self.H, self.W = whole("H", H, high=MAX_SIDE), whole("W", W, high=MAX_SIDE)
-            self.camera = focal_and_centre(K)
+            fx, fy, cx, cy = focal_and_centre(K)
+            self.camera = fx, fy, cx - half, cy - half
 
     def apply(self, results: Results) -> None:
         rows, columns = np.arange(self.H)[:, None], np.arange(self.W)[None, :]
