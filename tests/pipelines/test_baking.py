@@ -78,6 +78,8 @@ def unseeded(results):
     ],
 )
 def test_random_steps_are_refused(step):
+    if step == {"type": "GlobalNoise"}:
+        pytest.importorskip("torch")
     from sdcore.building.baking import Baking
 
     with pytest.raises(sdcore.UsageError, match=r"(?s)cannot be baked.*with_pipeline"):

@@ -23,10 +23,13 @@ def last_figure(name, folder):
 
 @pytest.mark.parametrize(("name", "least"), [("images", 0.6), ("audio", 1), ("video", 1)])
 def test_accuracy(name, least, tmp_path):
+    if name == "images":
+        pytest.importorskip("torch")
     assert last_figure(name, tmp_path) >= least
 
 
 def test_nerf_renders_a_view_that_it_has_not_seen(tmp_path):
+    pytest.importorskip("torch")
     last_figure("nerf", tmp_path)
     truth, rendered = np.hsplit(np.asarray(PIL.Image.open(tmp_path / "nerf.png")), 2)
     assert psnr(rendered, truth) > psnr(np.full_like(truth, 255), truth) + 9

@@ -3,8 +3,6 @@
 import numpy as np
 import PIL.Image
 import pytest
-import torch
-from torch.nn.functional import interpolate
 
 from sdcore import UsageError
 from sdcore.pipelines import Compose
@@ -17,6 +15,10 @@ AUGMENT = [
     {"type": "RandomResizedCrop", "size": [16, 24]},
     {"type": "RandomHorizontalFlip"},
 ]
+
+
+def as_tensor(values):
+    return pytest.importorskip("torch").as_tensor(values)
 
 
 def run(value, seed=0, key="image", **step):
@@ -39,8 +41,9 @@ def test_antialiased_resize_is_pillows(size, interpolation):
     + [("nearest", False), ("nearest-exact", False)],
 )
 def test_resize_of_a_tensor_is_torchs(size, mode, antialias):
+    torch = pytest.importorskip("torch")
     tensor = torch.from_numpy(PIXELS).permute(2, 0, 1) / 255
-    expected = interpolate(tensor[None], size, mode=mode, antialias=antialias)[0]
+    expected = torch.nn.functional.interpolate(tensor[None], size, mode=mode, antialias=antialias)[0]
     result = run(tensor, type="Resize", size=size, interpolation=mode, antialias=antialias)
     torch.testing.assert_close(result, expected, atol=1e-4, rtol=0)
 
@@ -78,6 +81,7 @@ def test_random_crop_reaches_every_offset_of_the_padded_picture(mode):
 
 
 def test_random_crop_of_a_small_picture():
+    torch = pytest.importorskip("torch")
     with pytest.raises(UsageError, match="pad_if_needed"):
         run(PIXELS, type="RandomCrop", size=70)
     tensor = torch.zeros(3, 5, 5)
@@ -105,7 +109,7 @@ def test_flip_follows_p():
 
 
 @pytest.mark.parametrize("layout", ["THWC", "TCHW", "CTHW"])
-@pytest.mark.parametrize("wrap", [np.ascontiguousarray, torch.from_numpy])
+@pytest.mark.parametrize("wrap", [np.ascontiguousarray, as_tensor])
 def test_a_clip_gets_one_draw_in_every_layout(layout, wrap):
     normalize = {"type": "Normalize", "mean": [0.1, 0.5, 0.9], "std": [0.5, 1, 2]}
     frames = np.stack([photo(seed, 60, 90) for seed in range(5)])
@@ -138,6 +142,7 @@ def test_what_is_not_a_picture_is_refused():
 
 
 def test_to_tensor():
+    torch = pytest.importorskip("torch")
     frozen = np.broadcast_to(np.float32(2), (4, 5))
     row = {"image": PIL.Image.fromarray(PIXELS), "array": frozen, "label": 3, "name": "x"}
     results = Compose([{"type": "ToTensor", "keys": ["image", "array", "label"]}])(row)
@@ -147,7 +152,7 @@ def test_to_tensor():
         Compose([{"type": "ToTensor", "keys": "name"}])(row)
 
 
-@pytest.mark.parametrize("wrap", [np.asarray, torch.as_tensor])
+@pytest.mark.parametrize("wrap", [np.asarray, as_tensor])
 def test_resample_keeps_a_tone_and_removes_what_would_alias(wrap):
     def tones(rate, *pitches):
         return np.sin(2 * np.pi * np.outer(pitches, np.arange(rate) / rate)).astype(np.float32)

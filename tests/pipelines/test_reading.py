@@ -6,7 +6,6 @@ import threading
 import numpy as np
 import PIL.Image
 import pytest
-import torch
 
 import sdcore
 from sdcore.pipelines import Compose
@@ -82,6 +81,7 @@ def test_scaled_decoding_of_real_photographs():
     "tail", [[], [NORMALIZE], [{"type": "Brightness"}], [NORMALIZE, {"type": "OwnNoise"}]]
 )
 def test_rows_and_batches_agree_with_the_format(photos, format, tail):
+    torch = pytest.importorskip("torch")
     ds = photos.with_format(format).with_pipeline([*TRAIN, *tail])
     (batch,) = ds.batches(len(ds))
     expected = np.stack([row["image"] for row in photos.with_format("numpy").with_pipeline(TRAIN)])
@@ -104,6 +104,7 @@ def test_rows_and_batches_agree_with_the_format(photos, format, tail):
     ("step", "key"), [("OwnNoise", "image"), ("OwnNoise", "noise"), ("GlobalNoise", "noise")]
 )
 def test_draws_depend_on_seed_epoch_and_row_alone(photos, step, key):
+    torch = pytest.importorskip("torch")
     steps = [*TRAIN, {"type": step}]
     ds = photos.with_format("numpy").with_pipeline(steps)
     expected = by_id(ds.batches(4), key)
@@ -140,12 +141,14 @@ def test_a_delivered_batch_is_never_overwritten(photos):
 
 
 def test_large_resizes_survive_a_fork(photos):
+    torch = pytest.importorskip("torch")
     ds = photos.with_format("numpy").with_pipeline([{"type": "Resize", "size": [700, 700]}])
     expected = by_id(ds.batches(4))
     assert_same(by_id(torch.utils.data.DataLoader(ds, 4, num_workers=1, timeout=60)), expected)
 
 
 def test_unequal_results_come_as_a_list(photos):
+    pytest.importorskip("torch")
     (batch,) = (
         photos.select([0, 0, 7])
         .with_format("torch")
@@ -158,6 +161,8 @@ def test_unequal_results_come_as_a_list(photos):
 @pytest.mark.parametrize("shape", [(8, 10), (8, 10, 1), (8, 10, 3)])
 @pytest.mark.parametrize("format", [None, "numpy", "torch"])
 def test_tensor_images_under_another_name(shape, format):
+    if format == "torch":
+        pytest.importorskip("torch")
     ds = dataset({"scan": sdcore.Image(shape)}, [{"scan": one} for one in pixels(0, 5, *shape)]).with_format(
         format
     )
@@ -170,6 +175,8 @@ def test_tensor_images_under_another_name(shape, format):
 
 @pytest.mark.parametrize("format", [None, "torch"])
 def test_audio_batches_are_padded_after_the_steps(format):
+    if format == "torch":
+        pytest.importorskip("torch")
     rows = [{"series": (np.full((1, 800), 0.5), 8000)}, {"series": (np.full((1, 800), 0.5), 4000)}]
     ds = dataset({"series": sdcore.Audio()}, rows).with_format(format)
     (batch,) = ds.with_pipeline([{"type": "Resample", "sample_rate": 2000}]).batches(2)
@@ -179,6 +186,7 @@ def test_audio_batches_are_padded_after_the_steps(format):
 
 
 def test_clips_whose_shape_does_not_tell_the_layout():
+    torch = pytest.importorskip("torch")
     ds = dataset({"video": sdcore.Video()}, [{"video": clip(seed)} for seed in range(2)])
     with pytest.raises(sdcore.UsageError, match="set_video_decode"):
         ds.with_pipeline(TRAIN)[0]
@@ -203,6 +211,8 @@ def test_a_damaged_jpeg_is_reported(root):
 
 @pytest.mark.parametrize("format", [None, "torch"])
 def test_frame_windows(format):
+    if format == "torch":
+        pytest.importorskip("torch")
     dataset({"video": sdcore.Video()}, [{"video": clip(0, frames=4)}])
     sdcore.convert("rows", to="frames", codec="raw", workers=1)
     windows = sdcore.load("rows@frames-raw", split="train", window_length=3).with_format(format)

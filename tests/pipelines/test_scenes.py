@@ -5,7 +5,6 @@ import pickle
 
 import numpy as np
 import pytest
-import torch
 
 import sdcore
 from sdcore.pipelines import Compose
@@ -48,6 +47,7 @@ def chosen(results):
 @pytest.mark.parametrize("case", ["plain", "lindisp", "ndc"])
 @pytest.mark.parametrize("tensors", [True, False])
 def test_lego_matches_xrnerf(lego, case, tensors):
+    torch = pytest.importorskip("torch")
     known = json.loads(shared("samples/nerf-synthetic/lego-rays.json").read_text())
     rows, columns = np.array(known["pixels_row_col"]).T
 
@@ -84,6 +84,7 @@ def test_half_resolution_and_background(lego):
 
 @pytest.mark.parametrize("iteration", [0, 500])
 def test_the_training_list(toy, iteration):
+    torch = pytest.importorskip("torch")
     fused, plain = (sdcore.SceneDataset(toy, nerf_steps(sel_n=100)) for _ in range(2))
     plain.pipeline = Compose(plain.pipeline, fuse=False)
     assert len(fused.pipeline.stages) < len(plain.pipeline.stages)
@@ -108,6 +109,8 @@ def test_the_training_list(toy, iteration):
 
 
 def test_draws_follow_seed_epoch_iteration_and_view(toy):
+    pytest.importorskip("torch")
+
     def draw(view=0, iteration=600, epoch=0, seed=0):
         rays = pickle.loads(pickle.dumps(sdcore.SceneDataset(toy, nerf_steps(sel_n=8), seed=seed)))
         rays.set_iter(iteration)
@@ -119,6 +122,7 @@ def test_draws_follow_seed_epoch_iteration_and_view(toy):
 
 @pytest.mark.parametrize("start", ["fork", "spawn"])
 def test_set_iter_reaches_running_workers(toy, start):
+    torch = pytest.importorskip("torch")
     rays = sdcore.SceneDataset(toy, nerf_steps(sel_n=8)[:-1])
     loader = torch.utils.data.DataLoader(
         rays, None, num_workers=1, persistent_workers=True, multiprocessing_context=start
@@ -131,6 +135,7 @@ def test_set_iter_reaches_running_workers(toy, start):
 
 
 def test_what_a_scene_cannot_do_is_refused(toy):
+    pytest.importorskip("torch")
     with pytest.raises(sdcore.UsageError, match="only 10 x 14 pixels"):
         sdcore.SceneDataset(toy, nerf_steps())[0]
     with pytest.raises(sdcore.UsageError, match="half_res"):
@@ -146,6 +151,7 @@ def test_a_resized_variant_scales_the_camera(tmp_path):
 
 
 def test_fern_is_recentred_and_scaled_for_ndc(tmp_path):
+    pytest.importorskip("torch")
     table = shared("samples/llff/fern/poses_bounds.npy")
     files = {f"images_8/{n:02}.png": encoded(pixels(n, 12, 16, 3), "PNG") for n in range(20)}
     train = scene("llff:fern", write_files(tmp_path / "fern", files | {table.name: table.read_bytes()}))
@@ -178,7 +184,7 @@ def test_fern_is_recentred_and_scaled_for_ndc(tmp_path):
         ("nerf-synthetic:lego", {"lego/train/r_10.png": None}, "r_10.png"),
         ("nerf-synthetic:lego", {"lego/train/r_10.png": b"text"}, "r_10.png.*not a readable PNG"),
         ("nerf-synthetic:lego", {"lego/transforms_train.json": b"{"}, "transforms_train.json.*line 1"),
-        ("nerf-synthetic:lego", {"lego/transforms_train.json": b"{}"}, "no 'camera_angle_x'"),
+        ("nerf-synthetic:lego", {"lego/transforms_train.json": b"{}"}, "no 'frames'"),
         ("llff:fern", {"fern/images_4/extra.png": png(0)}, "10 views, but poses_bounds.npy has 9"),
         ("llff:fern", {"fern/images_4/image001.PNG": png(0, "RGB", 10, 6)}, "6 x 10, but its camera 40 x 24"),
         ("llff:fern", {"fern/poses_bounds.npy": b"text"}, "not a NumPy file"),
@@ -192,6 +198,7 @@ def test_bad_raw_files_are_named(tmp_path, address, changes, words):
 
 
 def test_a_pose_that_is_being_refined_gets_its_gradient(toy):
+    torch = pytest.importorskip("torch")
     shift = torch.zeros(3, 4, requires_grad=True)
     steps = nerf_steps(sel_n=8)
     expected = sdcore.SceneDataset(toy, steps)[0]
