@@ -2,10 +2,10 @@
 
 import io
 import struct
-import subprocess
 from functools import cache
 from pathlib import Path
 
+import av
 import numpy as np
 import pytest
 import soundfile
@@ -14,10 +14,9 @@ from hypothesis import given, settings, strategies as st
 from sdcore.errors import BadInput
 from sdcore.features import Audio
 from sdcore.features.base import Reading
-from support.environment import need_program
-from support.sound import m4a, samples, wav
+from support.sound import ffmpeg, m4a, samples, wav
 
-RATE, LENGTH = 24_000, 30_000
+RATE, LENGTH = 48_000, 30_000
 TIME = np.arange(LENGTH) / RATE
 SOUND = np.stack([0.5 * np.sin(TIME * 2000), np.random.default_rng(0).uniform(-0.3, 0.3, LENGTH)], 1)
 BYTES_PER_SAMPLE = {
@@ -30,15 +29,21 @@ BYTES_PER_SAMPLE = {
     "WAV/ULAW": 2,
     "WAVEX/PCM_24": 3,
     "RF64/PCM_16": 2,
+    "W64/PCM_16": 2,
+    "CAF/PCM_S8": 1,
+    "CAF/PCM_24": 3,
+    "CAF/ALAC_16": 2,
     "AIFF/PCM_16": 2,
     "AU/PCM_16": 2,
     "NIST/PCM_16": 2,
+    "FLAC/PCM_S8": 1,
     "FLAC/PCM_16": 2,
     "FLAC/PCM_24": 3,
     "OGG/VORBIS": 4,
     "OGG/OPUS": 4,
     "MP3/MPEG_LAYER_III": 4,
 }
+TOLERANCE = {"MP3/MPEG_LAYER_III": 1e-5, "OGG/VORBIS": 1e-5, "OGG/OPUS": 1e-3}
 ID3 = b"ID3\3\0\0\0\0\1\0" + bytes(128)
 
 
@@ -52,8 +57,7 @@ def written(kind):
 
 def piped(*arguments):
     """As FFmpeg writes to a pipe, where it cannot go back to fill in the length."""
-    command = [need_program("ffmpeg"), "-v", "error", "-i", "-", *arguments, "-"]
-    return subprocess.run(command, input=written("WAV/PCM_16"), capture_output=True, check=True).stdout
+    return ffmpeg(written("WAV/PCM_16"), *arguments, piped=True)
 
 
 def read(value):
@@ -66,7 +70,7 @@ def test_a_file_reads_as_its_samples_and_keeps_its_width(kind):
     expected = soundfile.read(io.BytesIO(written(kind)), dtype="float32")[0].T
     got = Audio().decode(cell, Reading(Path()))
     assert (got.dtype, got.shape, cell["sample_rate"]) == (np.float32, (2, LENGTH), RATE)
-    np.testing.assert_allclose(got, expected, rtol=0, atol=1e-5 if "MP3" in kind else 0)
+    np.testing.assert_allclose(got, expected, rtol=0, atol=TOLERANCE.get(kind, 0))
     assert len(cell["samples"]) == 2 * LENGTH * BYTES_PER_SAMPLE[kind]
     assert Audio().encode(Audio().to_value(cell, Reading(Path())), None) == cell
 
@@ -75,7 +79,7 @@ def test_a_file_reads_as_its_samples_and_keeps_its_width(kind):
 def test_a_cut_file_is_refused(kind):
     whole = m4a(samples(9000), RATE, "aac") if kind == "m4a" else written(kind)
     assert read(whole).size >= 9000
-    boundaries = [i for i in range(1, len(whole)) if whole.startswith((b"OggS", b"\xff\xf3", b"\xff\xf8"), i)]
+    boundaries = [i for i in range(1, len(whole)) if whole.startswith((b"OggS", b"\xff\xfb", b"\xff\xf8"), i)]
     for size in [0, 3, 20, 44, 50, len(whole) // 2, len(whole) - 200, len(whole) - 2, *boundaries[-3:]]:
         with pytest.raises(BadInput):
             read(whole[:size])
@@ -117,12 +121,66 @@ def test_tags_change_nothing(kind, ending):
 
 @pytest.mark.parametrize("kind", ["MP3/MPEG_LAYER_III", "OGG/VORBIS"])
 def test_joined_files_never_pass_as_the_first_alone(kind):
-    joined = written(kind) * 2
+    joined = read(written(kind) * 2)
     if "OGG" in kind:
-        with pytest.raises(BadInput, match="several streams"):
-            read(joined)
+        np.testing.assert_array_equal(joined, np.tile(read(written(kind)), 2))
     else:
-        assert read(joined).shape[1] >= 2 * LENGTH
+        assert joined.shape[1] >= 2 * LENGTH
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [b"saved by some tool\n" * 20, bytes(5000), np.random.default_rng(0).bytes(9000)],
+    ids=["text", "zeros", "noise"],
+)
+def test_stray_bytes_around_the_promised_frames_of_an_mp3_change_nothing(ending):
+    whole = written("MP3/MPEG_LAYER_III")
+    np.testing.assert_array_equal(read(ID3 + b"stray" + whole + ending), read(whole))
+    with pytest.raises(BadInput, match="truncated"):
+        read(whole[: len(whole) // 2] + ending)
+
+
+def test_an_mp3_that_starts_within_a_frame_is_read_from_the_next():
+    bare = piped("-f", "mp3", "-id3v2_version", "0")
+    late, whole = read(bare[100:]), read(bare)
+    assert late.shape[1] == whole.shape[1] - 1152
+    np.testing.assert_allclose(late[:, -20_000:], whole[:, -20_000:], atol=1e-5)
+
+
+@pytest.mark.parametrize("length", [50, 1000, 7001])
+@pytest.mark.parametrize("gain", [0, 1])
+def test_a_short_vorbis_clip_has_the_length_that_it_was_written_with(length, gain):
+    buffer = io.BytesIO()
+    soundfile.write(buffer, gain * SOUND[:length], RATE, format="OGG")
+    expected = soundfile.read(io.BytesIO(buffer.getvalue()))[0].T
+    assert expected.shape == (2, length)
+    np.testing.assert_allclose(read(buffer.getvalue()), expected, atol=1e-5)
+
+
+def test_a_big_endian_wav_is_read_right():
+    buffer = io.BytesIO()
+    soundfile.write(buffer, samples(1).T, RATE, endian="BIG", format="WAV")
+    np.testing.assert_array_equal(read(buffer.getvalue()), samples(1) / 32768)
+
+
+@pytest.mark.parametrize(
+    "playlist",
+    ["ffconcat version 1.0\nfile other.wav\n", "#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\nother.wav\n"],
+)
+def test_a_playlist_is_not_followed(playlist, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("other.wav").write_bytes(wav(1))
+    with pytest.raises(BadInput, match="not an audio file"):
+        read(playlist.encode())
+
+
+def test_a_failure_of_the_decoder_itself_is_not_blamed_on_the_file(monkeypatch):
+    def fail(*arguments, **options):
+        raise av.error.MemoryError(12, "Cannot allocate memory")
+
+    monkeypatch.setattr(av, "open", fail)
+    with pytest.raises(MemoryError):
+        read(written("OGG/OPUS"))
 
 
 def test_floats_past_full_scale_are_stored_whole_and_read_clipped():

@@ -40,12 +40,14 @@ def mixed_recipe():
 
 
 @pytest.mark.parametrize("layout", ["arrow", "lance"])
-def test_rows_and_padded_batches_in_every_format(layout):
+@pytest.mark.parametrize("named_format", ["numpy", "torch"])
+def test_rows_and_padded_batches_in_every_format(layout, named_format):
+    pytest.importorskip(named_format)
     sdcore.prepare(mixed_recipe(), format=layout, workers=1)
     other = "lance" if layout == "arrow" else "arrow"
     sdcore.convert(f"mixed@{layout}", to=other, workers=1)
     sounds = [heard(1, 8000, 2)["series"], DEEP / 2**31]
-    for variant, format in [(layout, None), (layout, "numpy"), (layout, "torch"), (other, None)]:
+    for variant, format in [(layout, None), (layout, named_format), (other, None)]:
         dataset = sdcore.load(f"mixed@{variant}", split="train").with_format(format)
         (batch,) = dataset.batches(2)
         assert (batch["series"].shape, batch["steps"].shape) == ((2, 2, 45), (2, 2, 3))

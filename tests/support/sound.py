@@ -1,9 +1,14 @@
 """Small audio files, and the rows that they must give."""
 
 import io
+import subprocess
+import tempfile
 import wave
+from pathlib import Path
 
 import numpy as np
+
+from support.environment import need_program
 
 
 def samples(seed, channels=1):
@@ -38,6 +43,17 @@ def heard_in(path):
         }
 
 
+def ffmpeg(data, *arguments, before=(), piped=False):
+    """What the ffmpeg command makes of a file's bytes. It must have no error to report."""
+    with tempfile.TemporaryDirectory() as folder:
+        source, result = Path(folder, "source"), Path(folder, "result")
+        source.write_bytes(data)
+        command = [need_program("ffmpeg"), "-nostdin", "-v", "error", *before, "-i", source, *arguments]
+        run = subprocess.run([*command, "-" if piped else result], capture_output=True, check=False)
+        assert (run.returncode, run.stderr) == (0, b"")
+        return run.stdout if piped else result.read_bytes()
+
+
 def m4a(values, rate, codec="alac"):
     """One channel of int16 values."""
     import av
@@ -45,7 +61,7 @@ def m4a(values, rate, codec="alac"):
     buffer = io.BytesIO()
     with av.open(buffer, "w", format="mp4") as output:
         stream = output.add_stream(codec, rate=rate, layout="mono")
-        stream.format = "s16p" if codec == "alac" else "fltp"
+        stream.codec_context.format = "s16p" if codec == "alac" else "fltp"
         frame = av.AudioFrame.from_ndarray(values, format="s16p", layout="mono")
         frame.sample_rate = rate
         output.mux(stream.encode(frame))
