@@ -41,7 +41,8 @@ def _write(path: Path, kind: str, seed: int) -> None:
     width = WIDTH - (kind == "h264")
     with av.open(str(path), "w") as container:
         stream = container.add_stream(encoder, fps, options)
-        stream.width, stream.height, stream.pix_fmt = width, HEIGHT, "yuv420p"
+        encoder = stream.codec_context
+        encoder.width, encoder.height, encoder.pix_fmt = width, HEIGHT, "yuv420p"
         for picture in _footage(np.random.default_rng(seed), width, fps, seconds):
             container.mux(stream.encode(av.VideoFrame.from_ndarray(picture)))
         container.mux(stream.encode())

@@ -53,8 +53,9 @@ def _webm(frames: np.ndarray) -> bytes:
             "libvpx-vp9", 12, {"crf": "30", "deadline": "realtime", "cpu-used": "8"}
         )
         assert isinstance(stream, av.VideoStream)
-        stream.height, stream.width = frames.shape[1:3]
-        stream.pix_fmt, stream.codec_context.thread_count = "yuv420p", 1
+        encoder = stream.codec_context
+        encoder.height, encoder.width = frames.shape[1:3]
+        encoder.pix_fmt, encoder.thread_count = "yuv420p", 1
         for frame in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame)))
         container.mux(stream.encode(None))

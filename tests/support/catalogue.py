@@ -113,7 +113,8 @@ def clip(seed, container="mp4", frames=3):
     buffer = io.BytesIO()
     with av.open(buffer, "w", format=container) as output:
         stream = output.add_stream("libvpx" if container == "webm" else "mpeg4", rate=25)
-        stream.width, stream.height, stream.pix_fmt = 32, 16, "yuv420p"
+        encoder = stream.codec_context
+        encoder.width, encoder.height, encoder.pix_fmt = 32, 16, "yuv420p"
         for frame in pixels(seed, frames, 16, 32, 3):
             output.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="rgb24")))
         output.mux(stream.encode())

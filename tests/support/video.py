@@ -1,5 +1,6 @@
 """Generated videos whose frames say which frame they are, and a source shaped like Something-Something V2."""
 
+import importlib.util
 import io
 import json
 import subprocess
@@ -12,6 +13,8 @@ import sdcore
 from support.catalogue import archive, write_archive
 from support.environment import need_program
 
+# torchcodec comes with the development tools. Without it, the tests that compare decoders try PyAV alone.
+DECODERS = ["av", "torchcodec"] if importlib.util.find_spec("torchcodec") else ["av"]
 _BITS = 8
 _CODECS = {"webm": "libvpx-vp9", "avi": "mpeg4"}
 _OPTIONS = {
@@ -43,8 +46,9 @@ def encode(frames, container="webm", codec=None, fps=12, ticks=None, options=(),
     codec, file = codec or _CODECS.get(container, "libx264"), io.BytesIO()
     with av.open(file, "w", container, container_options=container_options) as output:
         stream = output.add_stream(codec, fps, {"g": "8", **_OPTIONS.get(codec, {}), **dict(options)})
-        stream.height, stream.width = frames.shape[1:3]
-        stream.pix_fmt, stream.codec_context.thread_count = "yuv420p", 1
+        encoder = stream.codec_context
+        encoder.height, encoder.width = frames.shape[1:3]
+        encoder.pix_fmt, encoder.thread_count = "yuv420p", 1
         for tick, picture in zip(ticks or range(len(frames)), frames, strict=True):
             frame = av.VideoFrame.from_ndarray(picture)
             frame.pts, frame.time_base = tick, Fraction(1, fps)

@@ -5,7 +5,7 @@ import pytest
 
 import sdcore
 from support.environment import shared
-from support.video import encode, ffmpeg, numbered, numbers_of, prepare_clips, psnr
+from support.video import DECODERS, encode, ffmpeg, numbered, numbers_of, prepare_clips, psnr
 
 SAMPLES = {
     "av1_video.mkv": (125, 640, 360),
@@ -42,7 +42,7 @@ def test_a_sample_in_every_mode(name):
     tolerance = 8 if height % 2 else 0
     inline = prepare_clips({name: path})
     sdcore.convert(inline, to="path", variant="files", workers=1)
-    for address, decoder in [(inline, "torchcodec"), ("clips@files", "av")]:
+    for address, decoder in [(inline, DECODERS[-1]), ("clips@files", "av")]:
         clips = sdcore.load(address, "train")
         ref = clips[0]["video"]
         assert (ref.num_frames, ref.width, ref.height) == SAMPLES[name]
@@ -80,7 +80,7 @@ def test_colours_follow_the_tags(tmp_path, matrix, span):
     address = prepare_clips(clips)
     views = [
         sdcore.load(address, "train").set_video_decode(sdcore.VideoDecodeConfig(2, decoder=name, **PLAIN))
-        for name in ("av", "torchcodec")
+        for name in DECODERS
     ]
     for codec in ("webp", "jpeg", "raw"):
         sdcore.convert(address, to="frames", codec=codec, variant=codec, workers=1)
@@ -101,7 +101,7 @@ def test_rotated_and_mirrored_videos_stand_upright(tmp_path, a, b, c, d):
     path.write_bytes(data)
     expected = as_ffmpeg_shows(path, *((64, 48) if b else (48, 64)))
     address = prepare_clips({"turned": path})
-    for decoder in ("av", "torchcodec"):
+    for decoder in DECODERS:
         config = sdcore.VideoDecodeConfig(2, decoder=decoder, **PLAIN)
         assert (
             psnr(sdcore.load(address, "train").set_video_decode(config)[0]["video"], expected[[0, 11]]) > 35
@@ -125,7 +125,7 @@ STREAMS = {
 }
 
 
-@pytest.mark.parametrize("decoder", ["av", "torchcodec"])
+@pytest.mark.parametrize("decoder", DECODERS)
 def test_a_random_read_equals_the_sequential_decode(decoder):
     clips = sdcore.load(prepare_clips({k: encode(numbered(30), **v) for k, v in STREAMS.items()}), "train")
     config = sdcore.VideoDecodeConfig(30, decoder=decoder, **PLAIN)

@@ -3,13 +3,13 @@
 import json
 import shutil
 
+import numpy as np
 import pytest
-from torch.utils.data import DataLoader
 
 import sdcore
 from sdrecipes.video import ssv2
 from support.environment import shared
-from support.video import SSV2_STEM, numbers_of, ssv2_files, write_ssv2
+from support.video import SSV2_STEM, ffmpeg, numbers_of, psnr, ssv2_files, write_ssv2
 
 CLIPS, LABELS = ssv2_files()
 
@@ -29,7 +29,9 @@ def test_prepare_convert_and_train(sd, tmp_path):
     assert "ssv2@frames" in sd("convert", "ssv2", "--to", "frames").stdout
     with pytest.warns(UserWarning, match="1 of 3 clips"):
         windows = sdcore.load("ssv2@frames", "train", window_length=16, resize=32, crop="center")
-    (batch,) = DataLoader(windows, batch_size=16, num_workers=1, timeout=120)
+    (batch,) = pytest.importorskip("torch.utils.data").DataLoader(
+        windows, batch_size=16, num_workers=1, timeout=120
+    )
     assert batch["video"].shape == (13, 16, 32, 32, 3)
     assert (batch["id"], batch["label"].tolist()) == (["7"] * 9 + ["5"] * 4, [0] * 9 + [2] * 4)
     assert (batch["filename"][0], batch["placeholders"][0], batch["placeholders"][-1]) == (
@@ -40,6 +42,23 @@ def test_prepare_convert_and_train(sd, tmp_path):
     test = sdcore.load("ssv2@frames", "test", window_length=16)
     assert numbers_of(test[3]["video"]) == list(range(41, 57))
     assert isinstance(sdcore.load("ssv2", "train")[0]["video"], sdcore.VideoRef)
+
+
+def test_real_clips_reach_a_job_as_ffmpeg_shows_them(sd, tmp_path):
+    samples = [shared(f"samples/videos/{name}.webm") for name in ("bear-vp9", "bear-vp9-odd-dimensions")]
+    real = {name: samples[name.endswith("/5.webm")] for name in CLIPS}
+    write_ssv2(tmp_path / "raw", {name: path.read_bytes() for name, path in real.items()}, LABELS)
+    sd("prepare", "ssv2", "--source", tmp_path / "raw", "--skip-checksum", "--split", "train")
+    sd("convert", "ssv2", "--to", "frames")
+    sd("verify", "--deep")
+    first = ffmpeg("-i", samples[0], "-frames:v", 16, "-f", "rawvideo", "-pix_fmt", "rgb24", "-")
+    expected = np.frombuffer(first, np.uint8).reshape(16, 240, 320, 3)
+    config = sdcore.VideoDecodeConfig(16, sampling="start", output="numpy", layout="THWC", dtype="uint8")
+    clips = sdcore.load("ssv2", "train")
+    assert [(row["id"], row["video"].num_frames) for row in clips] == [("7", 82), ("3", 82), ("5", 30)]
+    assert np.array_equal(clips.set_video_decode(config)[0]["video"], expected)
+    windows = sdcore.load("ssv2@frames", "train", window_length=16)
+    assert len(windows) == 67 + 67 + 15 and psnr(windows[0]["video"], expected) > 30
 
 
 def test_the_archive_is_read_once_for_all_splits(tmp_path, monkeypatch):

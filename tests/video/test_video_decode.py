@@ -6,13 +6,11 @@ import sys
 import cv2
 import numpy as np
 import pytest
-import torch
-from torch.utils.data import DataLoader
 
 import sdcore
 from sdcore import VideoDecodeConfig
 from sdcore.loader import video_decoding
-from support.video import encode, numbered, numbers_of, prepare_clips
+from support.video import DECODERS, encode, numbered, numbers_of, prepare_clips
 
 PLAIN = {"output": "numpy", "layout": "THWC", "dtype": "uint8"}
 CLIPS = {"long": encode(numbered(22, 85)), "short": encode(numbered(5)), "tall": encode(numbered(22, 32))}
@@ -23,7 +21,7 @@ def clips():
     return sdcore.load(prepare_clips(CLIPS), "train")
 
 
-@pytest.mark.parametrize("decoder", ["av", "torchcodec"])
+@pytest.mark.parametrize("decoder", DECODERS)
 def test_sampling_and_padding(clips, decoder):
     for row, fields, expected in [
         (0, {"num_frames": 3, "frame_stride": 9}, [0, 10, 21]),
@@ -42,6 +40,7 @@ def test_sampling_and_padding(clips, decoder):
 
 
 def test_each_decoder_does_its_own_work_and_both_agree(clips, monkeypatch):
+    torch = pytest.importorskip("torch")
     config = VideoDecodeConfig(5, sampling="center", frame_stride=2)
     by_av = clips.set_video_decode(config, decoder="av")[0]["video"]
     monkeypatch.delattr(video_decoding, "read_pictures")
@@ -65,6 +64,8 @@ except sdcore.MissingExtra as error:
 
 
 def test_forms_of_the_result(clips):
+    torch = pytest.importorskip("torch")
+
     def read(**fields):
         return clips.set_video_decode(VideoDecodeConfig(4, **fields))[0]["video"]
 
@@ -132,6 +133,8 @@ def test_hooks(clips):
 
 
 def test_workers_forked_after_a_read_decode_the_same_frames(clips):
+    DataLoader = pytest.importorskip("torch.utils.data").DataLoader
+    torch = pytest.importorskip("torch")
     view = clips.set_video_decode(VideoDecodeConfig(4, resize=24, crop="center"))
     expected = torch.stack([row["video"] for row in view])
     loader = DataLoader(view, batch_size=2, num_workers=2, timeout=120)

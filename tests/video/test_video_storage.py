@@ -10,7 +10,6 @@ import sys
 import numpy as np
 import PIL.Image
 import pytest
-from torch.utils.data import DataLoader
 
 import sdcore
 from sdcore.features import video
@@ -28,6 +27,7 @@ def files_under(folder):
 @pytest.mark.parametrize("layout", ["arrow", "lance"])
 @pytest.mark.parametrize("storage", ["path", "bytes"])
 def test_a_ref_gives_the_file_and_what_was_measured(tmp_path, root, layout, storage):
+    DataLoader = pytest.importorskip("torch.utils.data").DataLoader
     source = tmp_path / "My clip: 100%.WEBM"
     source.write_bytes(CLIPS["a"])
     clips = sdcore.load(prepare_clips({"a": source, "b": CLIPS["b"]}, format=layout, video=storage), "train")

@@ -8,8 +8,6 @@ import numpy as np
 import PIL.Image
 import pyarrow as pa
 import pytest
-import torch
-from torch.utils.data import DataLoader
 
 import sdcore
 from sdcore.backends.frames import ShortClipsWarning
@@ -81,6 +79,8 @@ def test_a_batch_is_one_take_and_equals_its_rows(address, monkeypatch):
 
 
 def test_resize_and_crop_make_mixed_widths_stack(address):
+    DataLoader = pytest.importorskip("torch.utils.data").DataLoader
+    torch = pytest.importorskip("torch")
     windows = sdcore.load(address, "train", window_length=2, resize=24, crop="center").with_format("torch")
     (batch,) = windows.batches(100)
     assert (batch["video"].shape, batch["video"].dtype) == ((35, 2, 24, 24, 3), torch.uint8)

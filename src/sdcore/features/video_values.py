@@ -43,8 +43,9 @@ class VideoArray:
         pictures, file = self.pictures(), io.BytesIO()
         with av.open(file, "w", "matroska", container_options={"fflags": "bitexact"}) as container:
             stream = container.add_stream("ffv1", rate=self.fps)
-            stream.height, stream.width = pictures.shape[1:3]
-            stream.pix_fmt, stream.codec_context.thread_count = "bgr0", 1
+            encoder = stream.codec_context
+            encoder.height, encoder.width = pictures.shape[1:3]
+            encoder.pix_fmt, encoder.thread_count = "bgr0", 1
             for picture in pictures:
                 container.mux(stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(picture))))
             container.mux(stream.encode(None))
