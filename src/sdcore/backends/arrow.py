@@ -1,6 +1,5 @@
 """Reads `arrow-shards`."""
 
-import math
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -9,8 +8,15 @@ import numpy as np
 import pyarrow as pa
 
 from sdcore.backends.arrow_shard import Shard
-from sdcore.backends.base import DeferredField, RowsBackend, deferred_fields
-from sdcore.backends.cells import cell_reader, is_fixed
+from sdcore.backends.base import DeferredField, RowsBackend
+from sdcore.backends.cells import (
+    cell_reader,
+    deferred_fields,
+    fixed_bytes,
+    is_fixed,
+    is_text_or_list,
+    python_cells,
+)
 from sdcore.features.base import Column
 from sdcore.store.build import Build
 
@@ -26,7 +32,7 @@ class ArrowBackend(RowsBackend):
         self._schema = self.features.arrow_schema()
         self._starts: list[int] = self.shard_starts.tolist()
         self._shards: list[Shard | None] = [None] * len(self.files)
-        fixed = {f.name: _row_bytes(f.type) for f in self._schema if is_fixed(f.type) and not f.nullable}
+        fixed = {f.name: fixed_bytes(f.type) for f in self._schema if is_fixed(f.type) and not f.nullable}
         self._small = {name: size for name, size in fixed.items() if size < _LARGE_ROW}
         self._large = fixed.keys() - self._small.keys()
         self._deferred = [(f.name, name) for f in self._schema for name in deferred_fields(f.type)]
@@ -40,7 +46,7 @@ class ArrowBackend(RowsBackend):
             except (PermissionError, MemoryError):
                 raise
             except (pa.ArrowException, OSError) as error:
-                raise self.build.damage(file.path, f"cannot be read: {error}") from error
+                raise self.build.failure(file, error) from error
             stored, listed = shard.batches[0].schema, self._schema
             if shard.starts[-1] != file.rows or (stored.names, stored.types) != (listed.names, listed.types):
                 raise self.build.damage(file.path, "does not hold the rows that its manifest lists")
@@ -69,6 +75,18 @@ class ArrowBackend(RowsBackend):
                 taken[name] = np.stack(cells) if name in self._large else cells
         return {name: taken[name] for name in columns}
 
+    def column(self, indices: np.ndarray, name: str) -> Column:
+        if not is_text_or_list(self._schema.field(name).type):
+            return super().column(indices, name)
+        places = indices.argsort()
+        ordered, cells = indices[places], np.empty(len(indices), object)
+        first = int(ordered[0])
+        for batch in self.record_batches(first, int(ordered[-1]) + 1, [name]):
+            span = slice(*ordered.searchsorted([first, first + len(batch)]))
+            cells[places[span]] = np.fromiter(python_cells(batch[name], ordered[span] - first), object)
+            first += len(batch)
+        return list(cells)
+
     def _gather(self, indices: np.ndarray, columns: list[str]) -> dict[str, np.ndarray]:
         if len(self.files) == 1:
             return {name: self._shard(0).gather(name, indices) for name in columns}
@@ -89,14 +107,16 @@ class ArrowBackend(RowsBackend):
     def rows_per_take(self, columns: Sequence[str]) -> int:
         return _TAKE_BYTES // max(sum(self._small.get(name, _TAKE_BYTES) for name in columns), 8)
 
-    def record_batches(self, start: int, stop: int) -> Iterator[pa.RecordBatch]:
+    def record_batches(
+        self, start: int, stop: int, columns: Sequence[str] | None = None
+    ) -> Iterator[pa.RecordBatch]:
         for number, first in enumerate(self._starts[:-1]):
             if first < stop and start < self._starts[number + 1]:
                 shard = self._shard(number)
                 for batch, offset in zip(shard.batches, shard.starts, strict=False):
                     begin, end = max(start - first - offset, 0), min(stop - first - offset, batch.num_rows)
                     if begin < end:
-                        yield batch.slice(begin, end - begin)
+                        yield (batch.select(columns) if columns else batch).slice(begin, end - begin)
 
     def read_field(self, column: str, field: str, index: int) -> bytes | memoryview:
         number = bisect_right(self._starts, index) - 1
@@ -106,8 +126,3 @@ class ArrowBackend(RowsBackend):
             row - shard.starts[batch]
         )
         return content
-
-
-def _row_bytes(kind: pa.DataType) -> int:
-    item_bits: int = getattr(kind, "value_type", kind).bit_width
-    return math.prod(getattr(kind, "shape", ())) * max(item_bits // 8, 1)

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from sdcore.features.base import DEFERRED, Column
+from sdcore.backends.cells import fixed_bytes, is_fixed
+from sdcore.features.base import Column
 from sdcore.schema import Features
 from sdcore.store.build import Build
 
@@ -44,9 +45,21 @@ class Backend(ABC):
             for name, cells in taken.items()
         }
 
+    def column(self, indices: np.ndarray, name: str) -> Column:
+        """`take` for one column and a great many rows."""
+        return self.take(indices, [name])[name]
+
     def rows_per_take(self, columns: Sequence[str]) -> int:
         """Below this many rows, the fixed cost of a `take` outweighs the copying."""
         return 1
+
+    def rows_within(self, size: int, columns: Sequence[str]) -> int:
+        """About how many rows of these columns `size` bytes hold, and at least one."""
+        kinds = [self.features[name].arrow_type() for name in columns]
+        each = (
+            sum(map(fixed_bytes, kinds)) if all(map(is_fixed, kinds)) else self.build.manifest.bytes_per_row
+        )
+        return max(size // max(each, 8), 1)
 
 
 class RowsBackend(Backend):
@@ -62,8 +75,10 @@ class RowsBackend(Backend):
         return type(self), (self.build,)
 
     @abstractmethod
-    def record_batches(self, start: int, stop: int) -> Iterator[pa.RecordBatch]:
-        """A range of rows as Arrow data, in batches of bounded size."""
+    def record_batches(
+        self, start: int, stop: int, columns: Sequence[str] | None = None
+    ) -> Iterator[pa.RecordBatch]:
+        """A range of rows as Arrow data, in batches of bounded size. By default it has every column."""
 
     @abstractmethod
     def read_field(self, column: str, field: str, index: int) -> bytes | memoryview:
@@ -79,8 +94,3 @@ class DeferredField:
 
     def read(self) -> bytes | memoryview:
         return self.backend.read_field(self.column, self.field, self.index)
-
-
-def deferred_fields(arrow_type: pa.DataType) -> list[str]:
-    fields = arrow_type if pa.types.is_struct(arrow_type) else ()
-    return [field.name for field in fields if DEFERRED.items() <= (field.metadata or {}).items()]

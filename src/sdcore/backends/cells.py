@@ -1,5 +1,6 @@
 """Cells out of Arrow arrays, without copying and without Arrow's per-value overhead."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from operator import getitem
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from sdcore.backends.base import deferred_fields
+from sdcore.features.base import DEFERRED
 
 CellReader = Callable[[int], Any]
 
@@ -17,6 +18,28 @@ def is_fixed(arrow_type: pa.DataType) -> bool:
     return isinstance(arrow_type, pa.FixedShapeTensorType) or (
         pa.types.is_integer(arrow_type) or pa.types.is_floating(arrow_type) or pa.types.is_boolean(arrow_type)
     )
+
+
+def is_text_or_list(arrow_type: pa.DataType) -> bool:
+    return bool(pa.types.is_large_string(arrow_type) or pa.types.is_large_list(arrow_type))
+
+
+def python_cells(array: pa.Array, positions: np.ndarray) -> list[Any]:
+    """Many cells of text or lists, which Arrow converts faster together."""
+    # `pa.array` would import pandas.
+    chosen = pa.Array.from_buffers(pa.int64(), len(positions), [None, pa.py_buffer(positions.astype("i8"))])
+    return list(array.take(chosen).to_pylist())
+
+
+def fixed_bytes(arrow_type: pa.DataType) -> int:
+    """The size of a cell of a fixed type."""
+    item_bits: int = getattr(arrow_type, "value_type", arrow_type).bit_width
+    return math.prod(getattr(arrow_type, "shape", ())) * max(item_bits // 8, 1)
+
+
+def deferred_fields(arrow_type: pa.DataType) -> list[str]:
+    fields = arrow_type if pa.types.is_struct(arrow_type) else ()
+    return [field.name for field in fields if DEFERRED.items() <= (field.metadata or {}).items()]
 
 
 def as_ndarray(array: pa.Array) -> np.ndarray:

@@ -21,7 +21,7 @@ _TAKE_BYTES = 16 << 20
 class FrameTable:
     def __init__(self, build: Build) -> None:
         self.build = build
-        self._handle = LanceHandle(build, "frames")
+        self.handle = LanceHandle(build, "frames")
         counts = np.zeros(len(build.manifest.parts) + 1, np.int64)
         for file in build.manifest.files_of("frames"):
             counts[(file.part or 0) + 1] += file.rows
@@ -29,7 +29,7 @@ class FrameTable:
         self.part_starts = counts.cumsum()
 
     def take(self, rows: np.ndarray) -> list[memoryview]:
-        chunks = self._handle.take(rows, ["bytes"])["bytes"].chunks
+        chunks = self.handle.take(rows, ["bytes"])["bytes"].chunks
         return [data for chunk in chunks for data in map(cell_reader(chunk), range(len(chunk)))]
 
 

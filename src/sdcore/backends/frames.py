@@ -108,25 +108,31 @@ class FramesBackend(Backend):
         vars(moved).update(vars(self), _epoch=epoch)
         return moved
 
+    def rows_within(self, size: int, columns: Sequence[str]) -> int:
+        # Windows are decoded as they are taken, and the manifest does not tell how large that makes them.
+        return 1 if self._column in columns else super().rows_within(size, columns)
+
     def take(self, indices: np.ndarray, columns: Sequence[str]) -> dict[str, Column]:
         videos, frame_indices = self._index.locate(indices)
         others = {name: self._stored_as[name] for name in columns if name in self._stored_as}
-        stored = self._videos.take(videos, [self._column, *others.values()])
-        clips = list(stored[self._column])
+        needs_clips = {self._column, "timestamps", "filename"} & (set(columns) - others.keys())
+        stored = self._videos.take(videos, [self._column] * bool(needs_clips) + list(others.values()))
+        clips = list(stored.get(self._column, ()))
         taken: dict[str, Column] = {
             "start_frame": frame_indices[:, 0].copy(),
             "frame_indices": frame_indices,
-            "timestamps": np.stack(
-                [
-                    np.frombuffer(clip["pts"], "<i8")[frames] * clip["time_base"]
-                    for clip, frames in zip(clips, frame_indices, strict=True)
-                ]
-            ),
             "video_idx": videos.astype(np.int64),
             "sample_idx": indices.astype(np.int64),
             "filename": [clip["filename"] for clip in clips],
             **{name: stored[stored_name] for name, stored_name in others.items()},
         }
+        if "timestamps" in columns:
+            taken["timestamps"] = np.stack(
+                [
+                    np.frombuffer(clip["pts"], "<i8")[frames] * clip["time_base"]
+                    for clip, frames in zip(clips, frame_indices, strict=True)
+                ]
+            )
         if self._column in columns:
             rows = self._index.frame_starts[videos, None] + frame_indices
             taken[self._column] = self._windows(rows, clips, indices.tolist())
@@ -161,7 +167,7 @@ class FramesBackend(Backend):
                     else:
                         out[...] = framing.apply(codec.decode(encoded[row], size))
         except (ValueError, av.FFmpegError) as error:
-            raise self.build.damage("data", f"holds a frame that does not decode: {error}") from error
+            raise self._frames.handle.failure(row, error) from error
         return windows
 
     def _framing(self, size: tuple[int, int], index: int) -> Framing:

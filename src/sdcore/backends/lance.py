@@ -3,19 +3,27 @@
 import os
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from sdcore.backends.base import DeferredField, RowsBackend, deferred_fields
-from sdcore.backends.cells import as_ndarray, cell_reader, is_fixed
+from sdcore.backends.base import DeferredField, RowsBackend
+from sdcore.backends.cells import (
+    as_ndarray,
+    cell_reader,
+    deferred_fields,
+    is_fixed,
+    is_text_or_list,
+    python_cells,
+)
+from sdcore.errors import SdError, library_error
 from sdcore.features.base import Column
 from sdcore.store.build import Build
 from sdcore.store.manifest import Role
 
 _SCAN_BYTES = 16 << 20
+_READ_ERRORS = (OSError, ValueError, RuntimeError, pa.ArrowException)
 
 
 def import_lance() -> Any:
@@ -42,27 +50,41 @@ class LanceHandle:
     def take(self, indices: np.ndarray, columns: dict[str, str] | list[str]) -> pa.Table:
         """`columns` lists plain names, or maps each output name to a quoted path."""
         if len(self._checked) < len(self._files):
-            for number in set((self._starts.searchsorted(indices, "right") - 1).tolist()) - self._checked:
+            for number in set(self._file_numbers(indices).tolist()) - self._checked:
                 self._build.checked(self._files[number])
                 self._checked.add(number)
-        with self._naming_damage():
+        try:
             return self._dataset().take(indices.tolist(), columns=columns)
+        except _READ_ERRORS as error:
+            self._build.check_sizes()
+            self._check_index()
+            # A shuffled batch touches many files, and only the one that fails is worth hashing.
+            numbers = self._file_numbers(indices)
+            for number in np.unique(numbers):
+                rows = indices[numbers == number].tolist()
+                try:
+                    self._dataset().take(rows, columns=columns)
+                except _READ_ERRORS:
+                    raise self.failure(rows[0], error) from error
+            raise library_error(error, f"reading {self._build.folder}") from error
+
+    def failure(self, row: int, error: Exception) -> SdError:
+        """`Build.failure` for the file that holds a row."""
+        return self._build.failure(self._files[self._file_numbers(row)], error)
+
+    def _file_numbers(self, rows: np.ndarray | int) -> Any:
+        return self._starts.searchsorted(rows, "right") - 1
+
+    def _check_index(self) -> None:
+        for file in self._build.manifest.files_of("index"):
+            self._build.checked(file, hashed=True)
 
     def _dataset(self) -> Any:
         if (pid := os.getpid()) not in self._datasets:
-            for file in self._build.manifest.files_of("index"):
-                self._build.checked(file, hashed=True)
+            self._check_index()
             # A build commits once. A later version is some other tool's, and no hash vouches for it.
             self._datasets[pid] = import_lance().dataset(str(self._build.folder), version=1)
         return self._datasets[pid]
-
-    @contextmanager
-    def _naming_damage(self) -> Iterator[None]:
-        try:
-            yield
-        except (OSError, ValueError, RuntimeError, pa.ArrowException) as error:
-            self._build.check_sizes()
-            raise self._build.damage("data", f"cannot be read: {error}") from error
 
 
 class LanceBackend(RowsBackend):
@@ -95,6 +117,8 @@ class LanceBackend(RowsBackend):
                 ]
             elif is_fixed(field.type) and not field.nullable:
                 taken[name] = as_ndarray(arrays[name,]).take(places, axis=0)
+            elif is_text_or_list(field.type):
+                taken[name] = python_cells(arrays[name,], places)
             else:
                 taken[name] = list(map(cell_reader(arrays[name,]), places.tolist()))
         return taken
@@ -105,11 +129,18 @@ class LanceBackend(RowsBackend):
             return [(column, field.name) for field in kind if field.name not in deferred]
         return [(column,)]
 
-    def record_batches(self, start: int, stop: int) -> Iterator[pa.RecordBatch]:
-        step = max(_SCAN_BYTES // self.build.manifest.bytes_per_row, 1)
+    def record_batches(
+        self, start: int, stop: int, columns: Sequence[str] | None = None
+    ) -> Iterator[pa.RecordBatch]:
+        schema = pa.schema(map(self._schema.field, columns)) if columns else self._schema
+        step = (
+            self.rows_within(_SCAN_BYTES, columns)
+            if columns
+            else max(_SCAN_BYTES // self.build.manifest.bytes_per_row, 1)
+        )
         for first in range(start, stop, step):
-            arrays = self._read(np.arange(first, min(first + step, stop)), [(n,) for n in self._schema.names])
-            yield pa.record_batch(list(arrays.values()), schema=self._schema)
+            arrays = self._read(np.arange(first, min(first + step, stop)), [(n,) for n in schema.names])
+            yield pa.record_batch(list(arrays.values()), schema=schema)
 
     def read_field(self, column: str, field: str, index: int) -> bytes | memoryview:
         content: memoryview = cell_reader(self._read(np.array([index]), [(column, field)])[column, field])(0)

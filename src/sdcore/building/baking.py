@@ -8,7 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from sdcore.errors import BadInput, SdError, UsageError
+from sdcore.errors import (
+    LIBRARY_FAULTS,
+    BadInput,
+    LibraryError,
+    MissingExtra,
+    RecipeError,
+    SdError,
+    UsageError,
+)
 from sdcore.features.array import Array
 from sdcore.features.base import Feature, Reading
 from sdcore.features.image import Image
@@ -79,7 +87,7 @@ class Baking:
     def __call__(self, example: Mapping[str, Any]) -> dict[str, Any]:
         try:
             before, after = self._run(example)
-        except (BadInput, RandomnessRefused):
+        except (BadInput, RandomnessRefused, RecipeError, LibraryError, MissingExtra):
             raise
         except SdError as error:
             raise BadInput(error.message, error.hint) from error
@@ -122,7 +130,13 @@ class Baking:
             raise
         except Exception as error:
             where = " ".join(getattr(error, "__notes__", ()))
-            raise BadInput(f"{type(error).__name__} {where}: {error}") from error
+            problem = f"{type(error).__name__} {where}: {error}"
+            if isinstance(error, LIBRARY_FAULTS) or isinstance(error.__cause__, StopIteration):
+                raise RecipeError(
+                    problem,
+                    "the step or a library that it calls is at fault, so no example is skipped for it",
+                ) from error
+            raise BadInput(problem) from error
         return before, {key: _plain(value) for key, value in after.items()}
 
     def _feature(self, name: str, before: Results, after: Results) -> Feature:

@@ -144,7 +144,7 @@ class Feature(ABC):
         return {}
 
     def check(self, cell: Any, reading: Reading) -> None:
-        """Decode a cell in full, for `verify --deep`; any exception counts as damage."""
+        """Decode a cell in full, for `verify --deep`; only `CacheDamaged` counts as damage."""
         self.decode(cell, dataclasses.replace(reading, format="numpy"))
 
     def thumbnail(self, cell: Any, reading: Reading, height: int) -> PIL.Image.Image | None:

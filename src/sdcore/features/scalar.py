@@ -36,7 +36,7 @@ class _Scalar(Feature):
 
     def decode_rows(self, column: Column, reading: Reading) -> Iterable[Any]:
         if isinstance(column, list):
-            return super().decode_rows(column, reading)
+            return column if self.reads_as_stored(reading) else super().decode_rows(column, reading)
         return numbers_to_torch(column).unbind() if reading.format == "torch" else column.tolist()
 
     def decode_batch(self, column: Column, reading: Reading) -> Any:

@@ -102,7 +102,9 @@ class VideoRef:
         try:
             size = path.stat().st_size
         except FileNotFoundError:
-            raise CacheDamaged(f"{path} is missing", _HINT) from None
+            from sdcore.store.purged import purged
+
+            raise purged(self.cache_dir) or CacheDamaged(f"{path} is missing", _HINT) from None
         if size != self.size:
             raise CacheDamaged(f"{path} has {size:,} bytes instead of {self.size:,}", _HINT)
         return path

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import os
 from collections import deque
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from sdcore.errors import UsageError
-from sdcore.loader.formatting import Request
+from sdcore.loader.formatting import Request, cut
 from sdcore.loader.order import Cursor, Resumable, Shuffle
 
 if TYPE_CHECKING:
@@ -73,10 +74,7 @@ class Batches(Resumable):
         reader, size = self._dataset._reader, self._batch_size
         stored = reader.gather(block.indices, block.epoch)
         return [
-            reader.begin_batch(
-                block.cut(start, start + size),
-                {name: column[start : start + size] for name, column in stored.items()},
-            )
+            reader.begin_batch(block.cut(start, start + size), cut(stored, start, start + size))
             for start in range(0, len(block.indices), size)
         ]
 
@@ -87,15 +85,27 @@ class Batches(Resumable):
     def _prefetched(self, whole: Request) -> Begun:
         from concurrent.futures import Future, ThreadPoolExecutor
 
-        threads = ThreadPoolExecutor(self._threads, "sd-batches")
+        threads, owner = ThreadPoolExecutor(self._threads, "sd-batches"), os.getpid()
         ahead: deque[Future[list[Callable[[], Any]]]] = deque()
+
+        def oldest() -> Begun:
+            for finish in ahead.popleft().result():
+                yield finish
+                if os.getpid() != owner:
+                    raise UsageError(
+                        "these batches were begun before a fork, and their threads stayed in the parent",
+                        "iterate anew in the child; state_dict and load_state_dict carry the position over",
+                    )
+
         try:
             # Larger blocks: a hand-over has a cost too, and NumPy keeps the GIL for few rows.
             for block in self._blocks(whole, takes=3):
                 ahead.append(threads.submit(self._begin, block))
                 if len(ahead) > self._threads + 1:
-                    yield from ahead.popleft().result()
+                    yield from oldest()
             while ahead:
-                yield from ahead.popleft().result()
+                yield from oldest()
         finally:
-            threads.shutdown(wait=False, cancel_futures=True)
+            # In a child, a thread that is gone may hold a lock that this needs.
+            if os.getpid() == owner:
+                threads.shutdown(wait=False, cancel_futures=True)

@@ -12,7 +12,7 @@ from sdcore.backends.base import Backend
 from sdcore.errors import UsageError
 from sdcore.features.base import Reading, torch_module
 from sdcore.loader.batches import Batches
-from sdcore.loader.formatting import Formatter, Request, Row
+from sdcore.loader.formatting import Formatter, Request, Row, cut
 from sdcore.loader.order import Shuffle, check_epoch
 from sdcore.loader.reader import Reader
 from sdcore.loader.sampler import Sampler
@@ -20,6 +20,7 @@ from sdcore.loader.selection import Selection
 from sdcore.loader.shared_counter import SharedCounter
 from sdcore.loader.tables import arrow_table
 from sdcore.schema import DatasetInfo, Features
+from sdcore.user_code import call
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -31,6 +32,9 @@ if TYPE_CHECKING:
 _FORMATS = (None, "numpy", "torch", "raw")
 # Plain iteration reads about this much at once.
 _ITERATION_BYTES = 1 << 20
+# Rows are gathered many at a time, which spreads Lance's fixed cost. They are decoded few at a time, as
+# tensors that were made together share their storage, and a pickle of one holds all of it.
+_GATHERED, _DECODED = 1 << 16, 64
 
 
 class StableDataset:
@@ -96,7 +100,7 @@ class StableDataset:
         if type(key) is int and 0 <= key < len(rows):
             return self._reader.row(int(rows[key]), key, self._epoch.value)
         if isinstance(key, str):
-            return [row[key] for row in self.select_columns([key])._view(piping=None, transform=None)]
+            return self.select_columns([key])._view(piping=None, transform=None)._column(key)
         if not isinstance(key, int) and (isinstance(key, slice | range) or np.ndim(key)):
             return self.select(key)
         position = self._selection.position(key)
@@ -104,8 +108,29 @@ class StableDataset:
 
     def __getitems__(self, keys: Iterable[int]) -> list[Any]:
         """Many rows in one gather. A DataLoader calls it for each batch."""
+        return self._reader.rows(self._request(keys))
+
+    def _request(self, keys: Iterable[int]) -> Request:
         positions = self._selection.positions(keys)
-        return self._reader.rows(Request(self._selection.indices(positions), positions, self._epoch.value))
+        return Request(self._selection.indices(positions), positions, self._epoch.value)
+
+    def _column(self, name: str) -> list[Any]:
+        """The values of a view that has this one column, and neither pipeline nor transform."""
+        reader, feature = self._reader, self.features[name]
+        if reader.formatter.video_decode:
+            return [row[name] for row in self]
+        # Plain cells take less room than the values that are made of them, however large the other columns.
+        plain = (
+            feature.kind in ("Value", "ClassLabel", "Sequence") and getattr(feature, "dtype", "") != "binary"
+        )
+        block = _GATHERED if plain else reader.backend.rows_within(16 * _ITERATION_BYTES, reader.stored_names)
+        values: list[Any] = []
+        for start in range(0, len(self), block):
+            request = self._request(np.arange(start, min(start + block, len(self))))
+            cells = reader.backend.at_epoch(request.epoch).column(request.indices, reader.columns[name])
+            for at in range(0, len(cells), _DECODED):
+                values.extend(reader.formatter.values(name, cells[at : at + _DECODED]))
+        return values
 
     def __iter__(self) -> Iterator[Any]:
         return self._rows_at(range(len(self)))
@@ -114,9 +139,15 @@ class StableDataset:
         reader, manifest = self._reader, self._reader.backend.build.manifest
         # Decoded video, and what a pipeline makes, can be any size.
         unbounded = reader.piping or reader.formatter.video_decode or manifest.layout == "lance-video-frames"
-        step = 1 if unbounded else min(max(_ITERATION_BYTES // manifest.bytes_per_row, 1), 64)
-        for start in range(0, len(positions), step):
-            yield from self.__getitems__(positions[start : start + step])
+        step = 1 if unbounded else min(max(_ITERATION_BYTES // manifest.bytes_per_row, 1), _DECODED)
+        # Few enough that the first row comes at once.
+        block = min(reader.backend.rows_within(_ITERATION_BYTES, reader.stored_names), _GATHERED // 16)
+        for start in range(0, len(positions), block):
+            request = self._request(positions[start : start + block])
+            stored = reader.gather(request.indices, request.epoch)
+            for at in range(0, len(request.indices), step):
+                some = request.cut(at, at + step)._replace(epoch=self._epoch.value)
+                yield from reader.rows(some, cut(stored, at, at + step))
 
     @property
     def epoch(self) -> int:
@@ -242,12 +273,12 @@ class StableDataset:
     ) -> StableDataset:
         """The rows for which `function` is true. With `batched` it maps a dict of lists to bools."""
         if not batched:
-            return self.select([position for position, row in enumerate(self) if function(row)])
+            return self.select([position for position, row in enumerate(self) if call(function, row)])
         kept: list[int] = []
         for start in range(0, len(self), batch_size):
             positions = range(start, min(start + batch_size, len(self)))
             rows = self.__getitems__(positions)
-            verdicts = function({name: [row[name] for row in rows] for name in rows[0]})
+            verdicts = call(function, {name: [row[name] for row in rows] for name in rows[0]})
             kept += [position for position, keep in zip(positions, verdicts, strict=True) if keep]
         return self.select(kept)
 

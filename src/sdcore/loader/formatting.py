@@ -33,6 +33,10 @@ class Request(NamedTuple):
         )
 
 
+def cut(stored: Mapping[str, Column], start: int, stop: int) -> dict[str, Column]:
+    return {name: column[start:stop] for name, column in stored.items()}
+
+
 @dataclass(frozen=True)
 class Formatter:
     features: Mapping[str, Feature]
@@ -63,7 +67,7 @@ class Formatter:
         # Filling column by column takes a third of the time of zipping each row.
         rows: list[Row] = [{} for _ in range(len(request.indices))]
         for name, column in stored.items():
-            for row, value in zip(rows, self._values(name, column), strict=True):
+            for row, value in zip(rows, self.values(name, column), strict=True):
                 row[name] = value
         if self.raw:
             return rows
@@ -76,7 +80,8 @@ class Formatter:
             decode_videos(rows, request.positions.tolist(), self.video_decode, request.epoch, request.batched)
         return rows
 
-    def _values(self, name: str, column: Column) -> Any:
+    def values(self, name: str, column: Column) -> Any:
+        """What rows hold for these cells; videos stay undecoded."""
         if not self.raw:
             return self.features[name].decode_rows(column, self.reading)
         return column.tolist() if isinstance(column, np.ndarray) and column.ndim == 1 else map(_plain, column)

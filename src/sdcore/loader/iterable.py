@@ -11,6 +11,7 @@ from sdcore.errors import UsageError
 from sdcore.extras import require
 from sdcore.loader.order import Cursor, Shuffle, check_epoch
 from sdcore.loader.shared_counter import SharedCounter
+from sdcore.user_code import call
 
 if TYPE_CHECKING:
     from sdcore.loader.dataset import StableDataset
@@ -72,7 +73,7 @@ class IterableView(_data.IterableDataset):  # type: ignore[name-defined]
     def _rows(self, positions: np.ndarray) -> Iterator[Any]:
         self._resuming = False
         for row in self._dataset._rows_at(positions):
-            row = self._transform(row) if self._transform else row
+            row = call(self._transform, row) if self._transform else row
             self._yielded += 1
             yield row
 

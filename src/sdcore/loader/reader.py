@@ -12,6 +12,7 @@ import numpy as np
 from sdcore.backends.base import Backend
 from sdcore.features.base import Column, stack
 from sdcore.loader.formatting import Formatter, Request, Row
+from sdcore.user_code import call
 
 if TYPE_CHECKING:
     from sdcore.loader.piping import Piping
@@ -41,11 +42,15 @@ class Reader:
         return self._named(self.backend.at_epoch(epoch).take(indices, self.stored_names))
 
     def row(self, index: int, position: int, epoch: int) -> Any:
-        if self.piping or self.formatter.video_decode:
-            return self.rows(Request(np.array([index]), np.array([position]), epoch, batched=False))[0]
-        cells = self.backend.at_epoch(epoch).row(index, self.stored_names)
-        row = self.formatter.row(self._named(cells) if self._renames else cells)
-        return self.transform(row) if self.transform else row
+        try:
+            if self.piping or self.formatter.video_decode:
+                return self.rows(Request(np.array([index]), np.array([position]), epoch, batched=False))[0]
+            cells = self.backend.at_epoch(epoch).row(index, self.stored_names)
+            row = self.formatter.row(self._named(cells) if self._renames else cells)
+            return call(self.transform, row) if self.transform else row
+        except IndexError as error:
+            # `reversed`, and `for` over a wrapper such as torch's Subset, would take it for the last row.
+            raise RuntimeError(f"row {position} exists, but reading it raised IndexError: {error}") from error
 
     def rows(self, request: Request, stored: Mapping[str, Column] | None = None) -> list[Any]:
         if not len(request.indices):
@@ -56,7 +61,7 @@ class Reader:
             if self.piping
             else self.formatter.rows(stored, request)
         )
-        return list(map(self.transform, rows)) if self.transform else rows
+        return [call(self.transform, row) for row in rows] if self.transform else rows
 
     def begin_batch(self, request: Request, cells: Mapping[str, Column]) -> Callable[[], Any]:
         """Do the part of a batch that is safe on any thread; the result finishes it on the job's own.
@@ -67,7 +72,7 @@ class Reader:
             if self.piping:
                 return lambda: stack(self.rows(request, cells))
             rows = self.formatter.rows(cells, request)
-            return lambda: stack(list(map(transform, rows)))
+            return lambda: stack([call(transform, row) for row in rows])
         if self.piping:
             return self.piping.begin(self.formatter, cells, request)
         batch = self.formatter.batch(cells, request)

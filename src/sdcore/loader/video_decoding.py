@@ -12,6 +12,7 @@ from sdcore.features.video_ref import VideoRef
 from sdcore.features.video_seeking import read_pictures
 from sdcore.loader import video_torchcodec
 from sdcore.loader.video_config import VideoDecodeConfig
+from sdcore.user_code import call
 
 __all__ = ["VideoDecodeConfig", "decode_videos"]
 
@@ -29,12 +30,12 @@ def decode_videos(
             "name a Video column that is stored as bytes or paths; frames are read as windows",
         )
     if batched and config.decode_fn_batched:
-        videos = list(config.decode_fn_batched(refs, config, rows=rows, sample_indices=list(positions)))
+        videos = list(call(config.decode_fn_batched, refs, config, rows=rows, sample_indices=list(positions)))
         if len(videos) != len(refs):
             raise UsageError(f"decode_fn_batched gave {len(videos)} results for {len(refs)} videos")
     elif config.decode_fn:
         videos = [
-            config.decode_fn(ref, config, row=row, sample_index=position)
+            call(config.decode_fn, ref, config, row=row, sample_index=position)
             for ref, row, position in zip(refs, rows, positions, strict=True)
         ]
     else:

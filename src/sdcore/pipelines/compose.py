@@ -11,6 +11,7 @@ from sdcore.pipelines.randomness import CURRENT, RandomnessRefused, Run, own_glo
 from sdcore.pipelines.registry import PIPELINES
 from sdcore.pipelines.step import Results, Step, missing_key
 from sdcore.pipelines.step_files import read_steps
+from sdcore.user_code import call
 
 Steps = str | os.PathLike[str] | Iterable[Any]
 
@@ -82,10 +83,10 @@ def run_stages(stages: Sequence[Any], results: Results, run: Run) -> Results:
 def _call(step: Any, results: Results, run: Run) -> Results:
     try:
         if is_thread_safe(step):
-            returned = step(results)
+            returned = call(step, results)
         else:
             with own_global_generators(run):
-                returned = step(results)
+                returned = call(step, results)
     except RandomnessRefused as error:
         raise RandomnessRefused(f"{name_of(step)}: {error.message}", error.hint) from None
     except SdError:

@@ -1,5 +1,6 @@
 """One finished build of a split: a folder that never changes, and its manifest."""
 
+import errno
 import hashlib
 import shlex
 from collections.abc import Iterator
@@ -7,11 +8,15 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from sdcore.errors import CacheDamaged
+from sdcore.errors import CacheDamaged, SdError, library_error
 from sdcore.features.base import StoredFile
 from sdcore.store.manifest import ListedFile, Manifest, read_manifest
+from sdcore.store.purged import purged
 from sdcore.store.root import MANIFEST
 from sdcore.store.side_files import SkippedInput, parse_skipped, parse_staged
+
+# These say nothing about a file, and a repair would not mend them.
+_OF_THE_PROCESS = (errno.EACCES, errno.EPERM, errno.EMFILE, errno.ENFILE, errno.ENOMEM)
 
 
 def sha256_of(path: Path) -> str:
@@ -29,10 +34,9 @@ def file_problem(folder: Path, file: ListedFile | StoredFile, *, hashed: bool) -
             return "does not match its SHA-256"
     except (FileNotFoundError, NotADirectoryError):
         return "is missing"
-    except PermissionError:
-        # That says nothing about the file, and a repair would not mend it.
-        raise
     except OSError as error:
+        if error.errno in _OF_THE_PROCESS:
+            raise
         return f"cannot be read: {error.strerror}"
     return None
 
@@ -43,16 +47,27 @@ class Build:
     def __init__(self, folder: Path, verify: bool = False, manifest: Manifest | None = None) -> None:
         self.folder = folder
         self.verify = verify
-        self.manifest = manifest or read_manifest(folder / MANIFEST)
+        try:
+            self.manifest = manifest or read_manifest(folder / MANIFEST)
+        except CacheDamaged:
+            if gone := purged(folder):
+                raise gone from None
+            raise
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Build, (self.folder, self.verify)
 
     def damage(self, path: str, problem: str) -> CacheDamaged:
         command = shlex.join(["sd", "verify", str(self.manifest.address)])
-        return CacheDamaged(
+        return purged(self.folder) or CacheDamaged(
             f"{self.folder / path} {problem}", f"run `{command}`; with --repair it mends the cache"
         )
+
+    def failure(self, file: ListedFile, error: Exception) -> SdError:
+        """What it means that a library could not read a file. Only the hash can tell whose fault that is."""
+        if problem := file_problem(self.folder, file, hashed=True):
+            return self.damage(file.path, problem)
+        return library_error(error, f"reading {self.folder / file.path}, which matches its SHA-256")
 
     def checked(self, file: ListedFile, *, hashed: bool = False) -> Path:
         """The path of a file that is about to be read."""

@@ -11,7 +11,8 @@ from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 
-from sdcore.errors import CacheDamaged, FormatTooNew, SdError
+import sdcore.features
+from sdcore.errors import LIBRARY_FAULTS, CacheDamaged, FormatTooNew, SdError, library_error
 from sdcore.options import StoreOptions
 from sdcore.schema import Features
 from sdcore.store.address import Address, check_name, split_rank
@@ -201,8 +202,8 @@ def parse_manifest(content: bytes, where: object) -> Manifest:
     head = content[: -len(_checksum_line(b""))]
     intact = content == head + _checksum_line(head)
     try:
-        body = json.loads(content)
-        if (version := body["format_version"]) > FORMAT_VERSION:
+        body = msgspec.convert(json.loads(content), dict)
+        if (version := msgspec.convert(body["format_version"], int)) > FORMAT_VERSION:
             too_new = f"{where} has format version {version}, and this sd reads up to {FORMAT_VERSION}"
             if intact:
                 raise FormatTooNew(too_new, "upgrade sd")
@@ -217,7 +218,9 @@ def parse_manifest(content: bytes, where: object) -> Manifest:
         _check_consistent(manifest)
     except (CacheDamaged, FormatTooNew):
         raise
-    # A column's settings go to NumPy and Arrow, which refuse nonsense with errors of every kind.
+    except LIBRARY_FAULTS as error:
+        raise library_error(error, f"reading {where}") from error
+    # A column's settings go to NumPy and Arrow, which refuse nonsense with errors of many kinds.
     except Exception as error:
         cause = error.message if isinstance(error, SdError) else str(error)
         raise CacheDamaged(f"{where} is damaged: {cause[:500]}", _REPAIR) from error
@@ -228,13 +231,14 @@ def _check_consistent(manifest: Manifest) -> None:
     check_name(manifest.split, "split")
     check_name(manifest.build, "build")
     Address(manifest.name, manifest.config, manifest.variant)
+    # Importing a column's module calls libraries, whose failure is no error in the data.
     for column in manifest.schema:
-        _check_classes_are_named(column)
-        if column["type"] == "ClassLabel":
-            msgspec.convert(manifest.tallies.get(column["name"], {}), dict[str, int])
-        if column.get("storage") == "frames" and manifest.layout != "lance-video-frames":
-            raise ValueError(f"the layout {manifest.layout} holds no frames")
-    manifest.features.validate()
+        getattr(sdcore.features, str(column["type"]), None)
+    try:
+        _check_columns(manifest)
+    except (TypeError, AttributeError, Warning) as error:
+        # The settings are arguments of our own constructors, so here these are errors in the data.
+        raise ValueError(error) from error
     manifest.features.arrow_schema()
     for file in manifest.files:
         check_relative(file.path)
@@ -243,6 +247,16 @@ def _check_consistent(manifest: Manifest) -> None:
     in_files = sum(file.rows for file in manifest.files_of("rows"))
     if not manifest.num_rows == in_files == sum(part.rows for part in manifest.parts):
         raise ValueError("its row counts disagree")
+
+
+def _check_columns(manifest: Manifest) -> None:
+    for column in manifest.schema:
+        _check_classes_are_named(column)
+        if column["type"] == "ClassLabel":
+            msgspec.convert(manifest.tallies.get(column["name"], {}), dict[str, int])
+        if column.get("storage") == "frames" and manifest.layout != "lance-video-frames":
+            raise ValueError(f"the layout {manifest.layout} holds no frames")
+    manifest.features.validate()
 
 
 def _check_classes_are_named(feature: dict[str, Any]) -> None:

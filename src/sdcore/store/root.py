@@ -23,6 +23,14 @@ BUILDS = "builds"
 # Keys hold no underscore, so these two cannot meet a user's name.
 NO_CONFIG = "_default"
 LOCKS = "_locks"
+# Markers beside a build's folder. A build has the first until it is published, and the second once it is
+# superseded or on its way out. A build with neither is live, so a split that has one has lost its manifest.
+BUILDING = ".building"
+RETIRED = ".retired"
+
+
+def marker(build_folder: Path, kind: str) -> Path:
+    return build_folder.with_name(build_folder.name + kind)
 
 
 def absolute(path: PathLike) -> Path:
@@ -37,8 +45,20 @@ def _folder(path: PathLike) -> Path:
     return absolute(path)
 
 
+def _in_utf8(folder: Path) -> Path:
+    """Arrow, Lance and FFmpeg take a path as text, so they could not open what is stored elsewhere."""
+    try:
+        str(folder).encode()
+    except UnicodeEncodeError:
+        shown = os.fsencode(folder).decode(errors="backslashreplace")
+        raise UsageError(f"the path {shown} is not UTF-8", "rename it, or choose another folder") from None
+    return folder
+
+
 @dataclass(frozen=True)
 class Root:
+    """Each half is checked when it is first asked for, so one that a command does not use may be anywhere."""
+
     path: Path
     downloads: Path
     processed: Path
@@ -56,11 +76,11 @@ class Root:
 
     @property
     def caches(self) -> Path:
-        return self.processed / "sd-caches"
+        return _in_utf8(self.processed) / "sd-caches"
 
     @property
     def own_downloads(self) -> Path:
-        return self.downloads / "sd-downloads"
+        return _in_utf8(self.downloads) / "sd-downloads"
 
     def dataset_folder(self, address: Address) -> Path:
         return (

@@ -18,20 +18,21 @@ class SkippedInput:
     reason: str
 
 
-def _records(content: bytes) -> list[dict]:
+def _records(content: bytes, schema: pa.Schema) -> list[dict]:
     table = pa.ipc.open_file(content).read_all()
     table.validate(full=True)
+    if table.schema != schema or any(column.null_count for column in table.columns):
+        raise ValueError(f"it is not a list of {', '.join(schema.names)}")
     return table.to_pylist()
 
 
 def parse_staged(content: bytes, where: object) -> list[StoredFile]:
     try:
-        return [
-            StoredFile(check_relative(row["path"]), row["size"], row["sha256"]) for row in _records(content)
-        ]
-    except (ValueError, KeyError, TypeError, OSError) as error:
+        rows = _records(content, STAGED_SCHEMA)
+        return [StoredFile(check_relative(row["path"]), row["size"], row["sha256"]) for row in rows]
+    except (ValueError, OSError) as error:
         raise CacheDamaged(f"{where} is damaged: {error}", "run `sd verify --repair`") from error
 
 
 def parse_skipped(content: bytes) -> list[SkippedInput]:
-    return [SkippedInput(**row) for row in _records(content)]
+    return [SkippedInput(**row) for row in _records(content, SKIPPED_SCHEMA)]

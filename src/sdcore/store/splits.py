@@ -10,17 +10,9 @@ from sdcore.errors import CacheDamaged
 from sdcore.store.address import Address, name_key
 from sdcore.store.build import Build
 from sdcore.store.manifest import Manifest, read_manifest
-from sdcore.store.root import BUILDS, LOCKS, MANIFEST, NO_CONFIG, Root
+from sdcore.store.root import BUILDING, BUILDS, LOCKS, MANIFEST, NO_CONFIG, RETIRED, Root, marker
 
-# Markers beside a build's folder. A build has the first until it is published, and the second once it is
-# superseded or on its way out. A build with neither is live, so a split that has one has lost its manifest.
-BUILDING = ".building"
-RETIRED = ".retired"
 _BUILD_ID = re.compile(r"[0-9]{20}-[0-9a-f]{8}")
-
-
-def marker(build_folder: Path, kind: str) -> Path:
-    return build_folder.with_name(build_folder.name + kind)
 
 
 def subfolders(folder: Path) -> list[Path]:
