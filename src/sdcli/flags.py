@@ -3,20 +3,31 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
 
 def valued(name: str, metavar: str, help: str) -> Any:
     return Option(name, metavar=metavar, help=help, show_default=False)
 
 
+def _path(text: str) -> Path:
+    # `Path("")` is the current folder, and an empty word is most often a variable that was not set.
+    if not text:
+        raise BadParameter("it is empty; write . for the current folder")
+    return Path(text)
+
+
+def located(name: str, metavar: str, help: str) -> Any:
+    return Option(name, metavar=metavar, help=help, show_default=False, parser=_path)
+
+
 CacheDir = Annotated[
     Path | None,
-    valued("--cache-dir", "DIR", "The root. Default: $STABLE_DATASETS_CACHE_DIR, else ~/.stable_datasets."),
+    located("--cache-dir", "DIR", "The root. Default: $STABLE_DATASETS_CACHE_DIR, else ~/.stable_datasets."),
 ]
-DownloadDir = Annotated[Path | None, valued("--download-dir", "DIR", "Use this in place of ROOT/downloads.")]
+DownloadDir = Annotated[Path | None, located("--download-dir", "DIR", "Use this in place of ROOT/downloads.")]
 ProcessedDir = Annotated[
-    Path | None, valued("--processed-cache-dir", "DIR", "Use this in place of ROOT/processed.")
+    Path | None, located("--processed-cache-dir", "DIR", "Use this in place of ROOT/processed.")
 ]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no progress or summary.")]
@@ -28,7 +39,7 @@ Format = Annotated[str | None, valued("--format", "arrow|lance", "The layout of 
 Splits = Annotated[list[str] | None, valued("--split", "NAME", "Only this split. Repeatable.")]
 Sources = Annotated[
     list[Path] | None,
-    valued("--source", "PATH", "A raw file, or a folder of them, in place of downloads. Repeatable."),
+    located("--source", "PATH", "A raw file, or a folder of them, in place of downloads. Repeatable."),
 ]
 SkipChecksum = Annotated[
     bool, Option("--skip-checksum", help="Accept raw files that differ from the pinned ones.")
@@ -41,7 +52,7 @@ Quality = Annotated[int | None, valued("--quality", "1-100", "Of webp or jpeg fr
 Variant = Annotated[str | None, valued("--variant", "NAME", "A name in place of the derived one.")]
 Resize = Annotated[int | None, valued("--resize", "N", "Shrink the shorter side of images or frames to N.")]
 Limit = Annotated[int | None, valued("--limit", "N", "Only the first N examples of each split.")]
-Pipeline = Annotated[Path | None, valued("--pipeline", "FILE", "Bake in the steps of a TOML or JSON file.")]
+Pipeline = Annotated[Path | None, located("--pipeline", "FILE", "Bake in the steps of a TOML or JSON file.")]
 ShardSize = Annotated[str | None, valued("--shard-size", "SIZE", "The size of a data file. Default: 256MiB.")]
 Workers = Annotated[int | None, valued("--workers", "N", "Processes to build with. Default: all cores.")]
 OnError = Annotated[

@@ -1,5 +1,7 @@
 """A root works wherever it lies, and after a move."""
 
+import os
+
 import pytest
 
 import sdcore
@@ -53,3 +55,42 @@ def test_purge_leaves_a_users_files_and_what_lies_behind_a_link(root, material, 
     assert holdings(root, layout) == {"train": "absent", "test": 1}
     assert [note.read_text() for note in notes] == ["mine"] * 3
     assert not sdcore.purge(all=True).items
+
+
+def test_a_root_that_is_not_utf8_is_refused_before_any_work(sd, numbers, root, tmp_path):
+    numbers.prepare()
+    (odd := tmp_path / os.fsdecode(b"root\xff")).mkdir()
+    assert "root\\xff" in sd(*numbers.command, "--cache-dir", odd, code=2).stderr
+    for use in (
+        lambda: numbers.prepare(processed_cache_dir=odd, format="lance"),
+        lambda: sdcore.convert("numbers", "lance", cache_dir=odd),
+        lambda: sdcore.load("numbers", cache_dir=odd),
+        lambda: sdcore.inspect(odd),
+        lambda: sdcore.verify(odd),
+        lambda: sdcore.purge(all=True, download_dir=odd),
+        lambda: sdcore.push("numbers", odd),
+        lambda: sdcore.pull(root, "numbers", cache_dir=odd),
+    ):
+        with pytest.raises(sdcore.UsageError, match="not UTF-8"):
+            use()
+    assert not any(odd.iterdir())
+    assert len(sdcore.load("numbers", "test", cache_dir=odd, processed_cache_dir=root / "processed")) == 20
+
+
+def test_an_empty_folder_name_is_refused(sd, numbers, tmp_path):
+    numbers.prepare()
+    (here := tmp_path / "here").mkdir()
+    for flag in ("--cache-dir", "--download-dir", "--processed-cache-dir", "--source"):
+        assert flag in sd(*numbers.command, flag, "", code=2, cwd=here).stderr
+    assert not any(here.iterdir())
+    for use in (
+        lambda: sdcore.purge(all=True, cache_dir=""),
+        lambda: sdcore.inspect(""),
+        lambda: sdcore.verify(""),
+        lambda: sdcore.push("numbers", ""),
+        lambda: sdcore.pull("", "numbers"),
+    ):
+        with pytest.raises(sdcore.UsageError):
+            use()
+    unset = sd.json("inspect", env={"STABLE_DATASETS_CACHE_DIR": ""})
+    assert unset["root"] == str(tmp_path / "home" / ".stable_datasets")

@@ -29,7 +29,7 @@ _KINDS = {
 def inspect(
     target: flags.Target = None,
     preview: Annotated[
-        Path | None, flags.valued("--preview", "FILE.png", "Draw a labelled sheet of rows.")
+        Path | None, flags.located("--preview", "FILE.png", "Draw a labelled sheet of rows.")
     ] = None,
     cache_dir: flags.CacheDir = None,
     download_dir: flags.DownloadDir = None,

@@ -7,7 +7,7 @@ import numpy as np
 
 from sdcore.backends import open_rows
 from sdcore.backends.base import RowsBackend
-from sdcore.errors import MissingExtra
+from sdcore.errors import CacheDamaged, LibraryError, MissingExtra, library_error
 from sdcore.events import Progress, Report
 from sdcore.features.base import Reading
 from sdcore.operations.checking import Fault
@@ -17,7 +17,7 @@ _SPAN_BYTES = 4 << 20
 
 
 def undecodable_rows(build: Build, report: Report) -> list[Fault]:
-    """The first bad row of each file."""
+    """The first bad row of each file. The files have matched their hashes, so any other failure raises."""
     backend, manifest = open_rows(build), build.manifest
     step = min(max(_SPAN_BYTES // manifest.bytes_per_row, 1), 4096)
     spans = [range(start, min(start + step, len(backend))) for start in range(0, len(backend), step)]
@@ -41,8 +41,13 @@ def _decode(backend: RowsBackend, span: range) -> tuple[int, str] | None:
         for name, column in backend.take(np.array(span), list(backend.features)).items():
             for at in range(len(span)):
                 backend.features[name].check(column[at], reading)
-    except (MissingExtra, MemoryError):
+    except CacheDamaged as error:
+        return span[at], error.message
+    except (LibraryError, MissingExtra, PermissionError):
         raise
+    # BadInput too: the build put these very bytes to the same test, so it is the library that has changed.
     except Exception as error:
-        return span[at], getattr(error, "message", None) or str(error)
+        manifest = backend.build.manifest
+        doing = f"decoding row {span[at]} of {manifest.address} {manifest.split}, whose hashes match"
+        raise library_error(error.__cause__ or error, doing) from error
     return None

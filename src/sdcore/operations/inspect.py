@@ -1,7 +1,7 @@
 """`sd inspect`: every cache under a root and where each byte went, or one dataset in detail."""
 
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
@@ -12,7 +12,7 @@ from sdcore.operations.results import load_line
 from sdcore.operations.survey import Scale, SplitUsage, survey_downloads, survey_split
 from sdcore.operations.targets import find_bucket_target, find_target
 from sdcore.options import StoreOptions
-from sdcore.store.address import split_rank
+from sdcore.store.address import Address, split_rank
 from sdcore.store.foreign import foreign_caches
 from sdcore.store.manifest import About, Manifest, Provenance
 from sdcore.store.root import PathLike, Root, absolute
@@ -100,9 +100,8 @@ def inspect(
     root, address, published = find_target(target, cache_dir, download_dir, processed_cache_dir)
     scale = Scale()
     usages = [survey_split(split, scale) for split in split_folders(root, address)]
-    caches = [
-        _entry(root, usage, detailed=address is not None) for usage in usages if usage.split in published
-    ]
+    shown, load_lines = set(published), _LoadLines(root) if address else None
+    caches = [_entry(root, usage, load_lines) for usage in usages if usage.split in shown]
     caches.sort(key=lambda entry: (entry.address, split_rank(entry.split)))
     sizes = {
         "caches": sum(usage.bytes_in("live") for usage in usages),
@@ -135,7 +134,24 @@ def inspect(
     )
 
 
-def _entry(root: Root, usage: SplitUsage, *, detailed: bool) -> CacheEntry:
+class _LoadLines:
+    """Working out a line reads the manifests of all splits, so it is done once for each variant."""
+
+    def __init__(self, root: Root) -> None:
+        self._root = root
+        self._lines: dict[Address, str | None] = {}
+
+    def of(self, manifest: Manifest) -> str | None:
+        if manifest.address not in self._lines:
+            self._lines[manifest.address] = None
+            with suppress(SdError):
+                self._lines[manifest.address] = load_line(self._root, replace(manifest, split="*"))
+        line = self._lines[manifest.address]
+        return line and line.replace("*", manifest.split, 1)
+
+
+def _entry(root: Root, usage: SplitUsage, load_lines: _LoadLines | None) -> CacheEntry:
+    """With `load_lines` the entry has details."""
     split, build, size = usage.split, usage.live, usage.bytes_in("live")
     try:
         split.live().check_sizes()
@@ -159,13 +175,12 @@ def _entry(root: Root, usage: SplitUsage, *, detailed: bool) -> CacheEntry:
             usage.address,
             warning=warning,
         )
-    skipped: list[SkippedInput] = []
-    python = None
-    if detailed:
+    details = None
+    if load_lines:
+        skipped: list[SkippedInput] = []
         with suppress(SdError):
             skipped = list(islice(build.skipped_inputs(), MAX_SKIPPED_SHOWN))
-            python = load_line(root, build.manifest)
-    details = describe(build.manifest, skipped, python) if detailed else None
+        details = describe(build.manifest, skipped, load_lines.of(build.manifest))
     return entry_of(build.manifest, size, split.path, build.folder, warning, details)
 
 

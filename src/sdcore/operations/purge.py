@@ -64,6 +64,9 @@ def purge(
         raise UsageError(
             "--all and an address exclude each other", "a bare name already means all its variants"
         )
+    if "" in (cache_dir, download_dir, processed_cache_dir):
+        # Elsewhere that means the default, which is no guess to make before deleting.
+        raise UsageError("the folder to purge is an empty string", "name it, or pass None for the default")
     root = Root.locate(cache_dir, download_dir, processed_cache_dir)
     planner = Planner(root, selector)
     items = planner.items()
@@ -93,8 +96,9 @@ def _delete(item: PurgeItem, report: Report) -> None:
         _delete_download(item, report)
         return
     splits = [SplitFolder(path) for path in item.splits]
+    planned = set(item.members)
     for split in splits if item.kind == "cache" else ():
-        _withdraw(split, item, report)
+        _withdraw(split, item.name, planned, report)
     for folder in item.members:
         if build_state(SplitFolder(folder.parents[1]), folder) not in ("live", "running"):
             delete_build(folder)
@@ -105,10 +109,10 @@ def _delete(item: PurgeItem, report: Report) -> None:
         split.prune()
 
 
-def _withdraw(split: SplitFolder, item: PurgeItem, report: Report) -> None:
+def _withdraw(split: SplitFolder, name: str, planned: set[Path], report: Report) -> None:
     live = split.salvage()
-    if live and live.folder not in item.members:
-        report(Notice(f"keeping {item.name} {live.manifest.split}: it was built after the plan was made"))
+    if live and live.folder not in planned:
+        report(Notice(f"keeping {name} {live.manifest.split}: it was built after the plan was made"))
     elif split.is_published():
         unpublish(split)
 

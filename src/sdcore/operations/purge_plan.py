@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -115,14 +116,14 @@ class Planner:
         """Stale builds go before anything that is in use, and then the oldest."""
         sizes = {build.folder: build.bytes for usage in self._splits for build in usage.builds}
         excess = sum(sizes.values()) + sum(download.bytes for download in self._downloads) - size
-        chosen: list[PurgeItem] = []
+        chosen: dict[Path, PurgeItem] = {}
         for item in [*first, *sorted(then, key=lambda each: each.time)]:
             if excess <= 0:
                 break
-            inside = [earlier for earlier in chosen if earlier.path in item.members]
-            chosen = [earlier for earlier in chosen if earlier not in inside] + [item]
+            inside = [chosen.pop(member) for member in item.members if member in chosen]
+            chosen[item.path] = item
             excess -= item.bytes - sum(earlier.bytes for earlier in inside)
-        return chosen
+        return list(chosen.values())
 
     def _is_ours(self, usage: SplitUsage) -> bool:
         path, caches = usage.split.path / "builds", self.root.caches
@@ -171,19 +172,26 @@ class Planner:
                     reason = "it was live too recently, and a job may be reading it; see --older-than"
                     self.spared.append(Spared(name, folder, reason))
 
-    def _download(self, download: DownloadUsage) -> PurgeItem | None:
+    @cached_property
+    def _given_as_source(self) -> set[Path]:
         records = [
             r for usage in self._everywhere if usage.live for r in usage.live.manifest.provenance.sources
         ]
-        given = {Path(record.path).resolve() for record in records if record.local}
-        if any(file.resolve() in given for file in download.files):
+        return {Path(record.path).resolve() for record in records if record.local}
+
+    @cached_property
+    def _a_build_is_running(self) -> bool:
+        return any(build.state == "running" for usage in self._everywhere for build in usage.builds)
+
+    def _download(self, download: DownloadUsage) -> PurgeItem | None:
+        if any(file.resolve() in self._given_as_source for file in download.files):
             reason = "it was given as --source"
         elif is_held(download.folder / ".lock") or (
             any(file.suffix == ".part" for file in download.files)
             and self._now - download.time < _DOWNLOAD_GRACE
         ):
             reason = "it may still be downloading"
-        elif any(build.state == "running" for usage in self._everywhere for build in usage.builds):
+        elif self._a_build_is_running:
             reason = "a running build may be reading it"
         elif not download.files:
             return None

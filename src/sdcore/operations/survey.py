@@ -13,8 +13,8 @@ from sdcore.building.commit import own_entries
 from sdcore.building.states import BuildState, build_state
 from sdcore.errors import FormatTooNew
 from sdcore.store.build import Build
-from sdcore.store.root import BUILDS, Root
-from sdcore.store.splits import BUILDING, RETIRED, SplitFolder, is_build_id, marker, subfolders
+from sdcore.store.root import BUILDING, BUILDS, RETIRED, Root, marker
+from sdcore.store.splits import SplitFolder, is_build_id, subfolders
 
 NO_PERMISSION = "this user may not read it"
 

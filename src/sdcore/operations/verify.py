@@ -84,15 +84,15 @@ def verify(
         return verify_bucket(*in_bucket, quick, copies, workers, report)
     root, _, splits = find_target(target, cache_dir, download_dir, processed_cache_dir)
     checks = [_Check(root, split) for split in splits]
-    builds = [check.build for check in checks if check.build]
-    faults = find_faults(builds, hashed=not quick, report=report)
+    check_of = {check.build: check for check in checks if check.build}
+    faults = find_faults(list(check_of), hashed=not quick, report=report)
     if deep:
         from sdcore.operations.decoding_check import undecodable_rows
 
-        sound = [build for build in builds if all(fault.build is not build for fault in faults)]
-        faults += [fault for build in sound for fault in undecodable_rows(build, report)]
-    for check in checks:
-        check.faults += [fault for fault in faults if fault.build is check.build]
+        faulty = {fault.build for fault in faults}
+        faults += [f for build in check_of if build not in faulty for f in undecodable_rows(build, report)]
+    for fault in faults:
+        check_of[fault.build].faults.append(fault)
     verdicts = {}
     # Oldest first, so that a variant is whole again before the ones that were converted from it need it.
     for check in sorted(
@@ -130,7 +130,7 @@ class _Check:
         try:
             if Build(build.folder).manifest != build.manifest:
                 self.faults.append(Fault(build, MANIFEST, "differs from the split's manifest"))
-        except SdError as error:
+        except (CacheDamaged, FormatTooNew) as error:
             self.faults.append(Fault(build, MANIFEST, _about(build.folder / MANIFEST, error)))
 
     def verdict(self) -> SplitVerdict:
