@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 import sdcore
-from sdcore.building.ray_executor import RETRIES
+from sdcore.building.ray_retries import RETRIES
 from support.environment import need_program
 from support.ray_cluster import RayCluster
 from support.shipping import prepare_clips
@@ -47,6 +47,26 @@ class Gated(sdcore.BaseDatasetBuilder):
             os._exit(1)
         for n in range(10 * part, 10 * part + 10):
             yield n, {"n": square(n)}
+"""
+ONE_PART = """
+import time
+
+import psutil
+import sdcore
+
+
+class Single(sdcore.BaseDatasetBuilder):
+    def _info(self):
+        return sdcore.DatasetInfo({"n": sdcore.Value("int64")})
+
+    def _parts(self, data_path, split):
+        return [0]
+
+    def _generate_part(self, data_path, split, part):
+        commands = [" ".join(each.cmdline()) for each in psutil.Process().parent().children()]
+        workers = [each for each in commands if each.startswith("ray::") or "default_worker.py" in each]
+        time.sleep(SECONDS)
+        yield 0, {"n": sum("Agent" not in each for each in workers)}
 """
 
 
@@ -167,7 +187,7 @@ def test_a_bad_example_is_named_as_in_a_local_build(gated):
 def test_a_part_that_kills_every_worker_fails_the_build(gated):
     (gated.folder / "fatal 5").touch()
     error = gated.run(code=1).stderr
-    assert "Ray could not finish a part" in error
+    assert "Ray could not finish part 5 of split train of gated" in error
     assert "finished parts are kept" in error
     assert sum(part == 5 for part, *_ in gated.started()) == 1 + RETRIES
 
@@ -206,6 +226,24 @@ def test_the_parts_of_a_killed_node_run_again_on_the_other(gated, cluster):
     assert driver.returncode == 0, error
     assert len({node for part, node, _ in gated.started() if part == victim[0]}) == 2
     assert gated.is_whole()
+
+
+def test_a_part_that_is_always_killed_for_memory_fails_the_build(sd, tmp_path):
+    (tmp_path / "hungry.py").write_text(ONE_PART.replace("SECONDS", "200"))
+    # Any machine is fuller than this, so Ray's real monitor acts, and no memory is used up.
+    full = {"RAY_memory_usage_threshold": "0.0001", "RAY_min_memory_free_bytes": "-1"}
+    error = sd("prepare", tmp_path / "hungry.py", "--ray", "local", "--workers", 2, env=full, code=1).stderr
+    assert "Ray killed part 0 of split train of single because its node ran out of memory" in error
+    assert sdcore.inspect().caches == []
+
+
+def test_a_local_cluster_starts_workers_by_parts_and_not_by_cores(tmp_path):
+    (tmp_path / "single.py").write_text(ONE_PART.replace("SECONDS", "0"))
+    # Ray starts no more at once than the machine has cores, which would hide the fault on a small one.
+    code = "import os, sdcore; os.cpu_count = lambda: 6; sdcore.prepare('single.py', ray='local', workers=6)"
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True, timeout=280)
+    # Ray keeps one spare.
+    assert sdcore.load("single", split="train")[0]["n"] in (1, 2)
 
 
 def test_a_dead_or_malformed_address_is_refused(root):

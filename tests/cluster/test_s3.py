@@ -2,14 +2,18 @@
 
 import os
 import secrets
+import signal
 import threading
 import traceback
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from datetime import timedelta
 from functools import partial
 
 import pytest
 
 import sdcore
+from support.proxies import Relay, paced
 from support.s3 import BUCKET, KEY, SECRET, S3Server
 from support.shipping import (
     after_files,
@@ -137,6 +141,82 @@ def test_a_push_and_a_pull_resume_after_the_server_dies(root, server, remote, no
         (split,) = copy().splits
         assert min(split.kept_files, split.copied_files) >= 10
         assert [cache.status for cache in sdcore.verify(destination).caches] == ["ok"]
+
+
+def stalling_at(word, pieces_later=0):
+    """For a `Relay`: the server's answers stop, for good, so many pieces after a request with this word."""
+    stalled, seen = threading.Event(), threading.local()
+
+    def tamper(data, upward):
+        if upward and word in data[:2000]:
+            seen.left = pieces_later
+        elif not upward and hasattr(seen, "left"):
+            if not seen.left:
+                stalled.set()
+                threading.Event().wait(300)
+            seen.left -= 1
+
+    return tamper, stalled
+
+
+def test_a_signal_ends_every_stalled_command_and_leaves_nothing_wrong(
+    sd, root, server, remote, node, tmp_path
+):
+    address, other = prepare_noise(root, 10, 1 << 20), f"{remote.url}-other"
+    sdcore.push(address, remote.url)
+    sdcore.pull(remote.url, address, cache_dir=(damaged := tmp_path / "damaged"))
+    flip(next(live_folder(damaged, address).glob("*.arrow")))
+    stalls = [
+        (["inspect", remote.url], b"list-type", 0),
+        (["push", address, other], b"partNumber", 0),
+        (["pull", remote.url, address, "--cache-dir", node], b".arrow", 40),
+        (["verify", remote.url], b".arrow", 0),
+        (["verify", "--repair", "--from", remote.url, "--cache-dir", damaged], b".arrow", 40),
+    ]
+    with ExitStack() as stack:
+        commands = []
+        for words, *where in stalls:
+            tamper, stalled = stalling_at(*where)
+            relay = stack.enter_context(Relay(server.ports["s3.port"], tamper=tamper))
+            command = stack.enter_context(sd.start(*words, env={"AWS_ENDPOINT_URL": f"http://{relay.place}"}))
+            stack.callback(command.kill)
+            commands.append((command, stalled))
+        assert all(stalled.wait(120) for _, stalled in commands)
+        for number, (command, _) in enumerate(commands):
+            command.send_signal([signal.SIGINT, signal.SIGTERM][number % 2])
+        for command, _ in commands:
+            assert command.communicate(timeout=5)[1].splitlines()[-1].startswith("interrupted")
+            assert command.returncode == 130
+    assert sdcore.inspect(other).caches == sdcore.inspect(node).caches == []
+    assert not list(node.rglob("*.arrow"))
+    sdcore.push(address, other)
+    sdcore.pull(other, address, cache_dir=node)
+    assert sdcore.verify(node).ok
+    assert sdcore.verify(damaged, repair=True, from_=other).ok
+
+
+@pytest.mark.parametrize("megabytes", [2, 10], ids=["whole", "in parts"])
+def test_a_steady_upload_may_take_longer_than_a_silence(root, server, remote, monkeypatch, megabytes):
+    address = prepare_noise(root, megabytes, 1 << 20)
+    with (
+        monkeypatch.context() as patched,
+        Relay(server.ports["s3.port"], tamper=paced(megabytes << 19)) as link,
+    ):
+        patched.setattr("sdcore.shipping.s3_settings._SILENCE", timedelta(seconds=1))
+        patched.setenv("AWS_ENDPOINT_URL", f"http://{link.place}")
+        sdcore.push(address, remote.url)
+    assert [cache.status for cache in sdcore.verify(remote.url).caches] == ["ok"]
+
+
+def test_an_upload_that_is_never_answered_fails(root, server, remote, monkeypatch):
+    address = prepare_noise(root, 1, 1 << 20)
+    monkeypatch.setattr("sdcore.shipping.s3_settings._SILENCE", timedelta(seconds=1))
+    monkeypatch.setattr("sdcore.shipping.s3_settings._SLOWEST_BYTES_PER_SECOND", 1 << 30)
+    monkeypatch.setenv("AWS_MAX_ATTEMPTS", "1")
+    with Relay(server.ports["s3.port"], tamper=stalling_at(b"PUT ")[0]) as link:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://{link.place}")
+        with pytest.raises(sdcore.SdError, match=r"cannot write .* the connection to the server failed"):
+            sdcore.push(address, remote.url)
 
 
 def test_damage_in_the_bucket_is_found_refused_and_repaired(sd, root, remote, node):

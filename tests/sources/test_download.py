@@ -242,6 +242,32 @@ def test_a_damaged_copy_is_downloaded_again(pin, skip, server, tmp_path):
     assert download(info, tmp_path, skip_checksum=skip).path.read_bytes() == BODY
 
 
+@pytest.mark.parametrize("content", [BODY[:300_000], BODY + b"more"], ids=["shorter", "longer"])
+def test_a_file_of_another_size_is_refused_unless_it_is_trusted(content, server, tmp_path):
+    server.files["/a.bin"] = content
+    info = DownloadInfo(server.url("/a.bin"), size=len(BODY))
+    refusal = f"(?s)has {len(content)} bytes, and the recipe declares 600000.*--skip-checksum"
+    with pytest.raises(ChecksumMismatch, match=refusal):
+        download(info, tmp_path)
+    assert (kept(tmp_path), len(server.requests)) == ([], 1)
+    events = []
+    assert download(info, tmp_path, skip_checksum=True, report=events.append).path.read_bytes() == content
+    assert f"has {len(content)} bytes instead of 600000" in str(events[-1])
+    with pytest.raises(ChecksumMismatch, match=refusal):
+        download(info, tmp_path, offline=True)
+    server.files["/whole"] = BODY
+    with_fallback = DownloadInfo(info.url, [server.url("/whole")], size=len(BODY))
+    assert download(with_fallback, tmp_path).path.read_bytes() == BODY
+
+
+def test_a_matching_pin_outweighs_a_wrong_size(server, tmp_path):
+    info, events = DownloadInfo(server.url("/a.bin"), checksum=SHA256, size=500_000), []
+    for _ in range(2):
+        assert download(info, tmp_path, report=events.append).path.read_bytes() == BODY
+    assert len(server.requests) == 1
+    assert all(isinstance(event, Progress) for event in events)
+
+
 def test_offline_and_manual_files_are_not_fetched(server, info, tmp_path):
     with pytest.raises(DownloadError, match="--offline"):
         download(info, tmp_path, offline=True)

@@ -20,6 +20,8 @@ LOCAL = "local"
 # Parts travel as files, so the object store holds next to nothing. This is about the least that Ray takes.
 OBJECT_STORE_BYTES = 80 << 20
 _CONNECT_SECONDS = 10
+# Or Ray starts a process for each core, however few the parts.
+_WORKERS_ON_DEMAND = {"RAY_enable_worker_prestart": "0", "RAY_prestart_worker_first_driver": "0"}
 
 
 @contextmanager
@@ -33,6 +35,7 @@ def connected(address: str, cpus: int | None) -> Iterator[Any]:
         options: dict[str, Any] = {}
         if address == LOCAL:
             stack.enter_context(confined_to_loopback())
+            stack.enter_context(patch.dict(os.environ, _WORKERS_ON_DEMAND))
             # Not $TMPDIR, which is often too long for the paths of Ray's sockets.
             logs = tempfile.TemporaryDirectory(prefix="sd-ray-", dir="/tmp", ignore_cleanup_errors=True)
             options = {

@@ -1,4 +1,4 @@
-"""Runs parts as Ray tasks. Ray places them, and runs again those whose worker or node is lost."""
+"""Runs parts as Ray tasks. Ray places them, and those whose worker or node is lost run again."""
 
 import os
 import secrets
@@ -14,6 +14,7 @@ import cloudpickle
 
 import sdcore
 from sdcore.building.ray_connection import LOCAL, connected
+from sdcore.building.ray_retries import RETRIES, RetriedTask
 from sdcore.building.ray_worker import SHARING_HINT, Driver, node_problem, run_task
 from sdcore.building.settings import RunSettings
 from sdcore.errors import SdError
@@ -22,8 +23,6 @@ from sdcore.store.manifest import Manifest
 from sdcore.writers.base import SCRATCH
 from sdcore.writers.durable import write_whole
 
-# A part that takes its worker down every time must fail the build in the end.
-RETRIES = 3
 _CHECK_SECONDS = 300
 _CANCEL_SECONDS = 60
 _RECOUNT_SECONDS = 10
@@ -36,7 +35,7 @@ class RayExecutor:
     def __init__(self, settings: RunSettings, folders: Sequence[Path], inputs: Sequence[Path] = ()) -> None:
         assert settings.ray is not None
         self._settings = settings
-        self._running: dict[Future[Any], Any] = {}
+        self._running: dict[Future[Any], RetriedTask] = {}
         self._cpus, self._counted = 0, -float("inf")
         # A local cluster has as many cores as --workers says. On any other, this has to hold back.
         self._most_running = None if settings.ray == LOCAL else settings.workers
@@ -44,7 +43,7 @@ class RayExecutor:
             self._ray = stack.enter_context(connected(settings.ray, settings.workers))
             self._driver = _describe_driver(folders, inputs)
             self._check_nodes()
-            self._task = self._ray.remote(num_cpus=1, max_retries=RETRIES)(run_task)
+            self._task = self._ray.remote(num_cpus=1, max_retries=0)(run_task)
             self._connection = stack.pop_all()
 
     @property
@@ -57,10 +56,10 @@ class RayExecutor:
     def submit(self, task: Callable[..., Any], *args: Any) -> Future[Any]:
         if self._most_running and len(self._unfinished()) >= self._most_running:
             wait(self._running, return_when=FIRST_COMPLETED)
-        reference = self._task.remote(self._driver, cloudpickle.dumps((task, args)))
-        future: Future[Any] = reference.future()
-        self._running = {**self._unfinished(), future: reference}
-        return future
+        arguments = self._driver, cloudpickle.dumps((task, args))
+        started = RetriedTask(self._ray, self._task, arguments, self._node_cores)
+        self._running = {**self._unfinished(), started.future: started}
+        return started.future
 
     def explain(self, error: BaseException, part: str) -> BaseException:
         errors = self._ray.exceptions
@@ -69,6 +68,12 @@ class RayExecutor:
             return cause
         if not isinstance(error, errors.RayError):
             return error
+        if isinstance(error, errors.OutOfMemoryError):
+            return SdError(
+                f"Ray killed {part} because its node ran out of memory; it was tried {1 + RETRIES} times",
+                "free memory on the nodes, use larger ones, or raise their RAY_memory_usage_threshold\n"
+                "finished parts are kept for when you run the command again",
+            )
         return SdError(
             f"Ray could not finish {part}: {type(error).__name__}: {_first_line(error)}",
             "finished parts are kept, so run the command again; if memory ran out, lower --workers",
@@ -76,24 +81,28 @@ class RayExecutor:
 
     def close(self) -> None:
         with self._connection:
-            for reference in self._unfinished().values():
-                self._ray.cancel(reference, force=True)
+            for started in self._unfinished().values():
+                started.cancel()
             # A task that is cancelled by force is reported once its worker is dead.
             wait(self._running, _CANCEL_SECONDS)
 
-    def _unfinished(self) -> dict[Future[Any], Any]:
+    def _unfinished(self) -> dict[Future[Any], RetriedTask]:
         self._running = {future: each for future, each in self._running.items() if not future.done()}
         return self._running
 
     def _working_nodes(self) -> list[dict[str, Any]]:
         return [node for node in self._ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
 
+    def _node_cores(self) -> int:
+        """Of the smallest node, so that any node can run a task that asks for them."""
+        return max(1, min((int(node["Resources"]["CPU"]) for node in self._working_nodes()), default=1))
+
     def _check_nodes(self) -> None:
         from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
         nodes = self._working_nodes()
         # With no core reserved, a node that is busy with other work still answers.
-        check = self._ray.remote(num_cpus=0)(node_problem)
+        check = self._ray.remote(num_cpus=0, max_retries=0)(node_problem)
         placements = [NodeAffinitySchedulingStrategy(node["NodeID"], soft=False) for node in nodes]
         answers = [check.options(scheduling_strategy=on).remote(self._driver).future() for on in placements]
         wait(answers, _CHECK_SECONDS)

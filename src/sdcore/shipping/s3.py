@@ -57,8 +57,14 @@ class Objects:
             return {entry["path"][start:]: entry["size"] for page in pages for entry in page}
 
     def chunks(self, key: str) -> Iterator[bytes]:
+        def begin() -> Iterable[bytes]:
+            answer = self._store.get(key)
+            small, stream = answer.meta["size"] <= _CHUNK_BYTES, answer.stream(_CHUNK_BYTES)
+            # Each wait takes a thread, which costs about as much as a small file does.
+            return list(stream) if small else _stoppable(stream)
+
         with self._explaining("read", key, may_be_missing=True):
-            yield from _stoppable(stoppably(lambda: self._store.get(key)).stream(_CHUNK_BYTES))
+            yield from stoppably(begin)
 
     def put(self, key: str, chunks: Iterable[bytes], size: int) -> None:
         """The object appears whole or not at all. It does not appear if `chunks` raises, even at its end."""
@@ -137,9 +143,11 @@ class Objects:
                 f"the server's certificate is an authority's, which the S3 client never takes{through}",
                 "give the server a certificate with CA:FALSE, and name its authority in AWS_CA_BUNDLE",
             )
-        if reason := re.search(r"InvalidCertificate\(\s*(\w+)|No CA certificates", text):
+        if "No CA certificates" in text:
+            return "no certificate is trusted, and the S3 client does not start without one", trust_advice()
+        if reason := re.search(r"InvalidCertificate\(\s*(\w+)", text):
             return (
-                f"the server's certificate is not trusted ({reason[1] or reason[0]}){through}",
+                f"the server's certificate is not trusted ({reason[1]}){through}",
                 trust_advice(),
             )
         if "HTTP error" in text or "body" in text:

@@ -1,6 +1,7 @@
 """What the standard AWS variables say, as far as obstore does not read it from them itself."""
 
 import os
+import re
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -65,7 +66,7 @@ class Settings:
 
 
 def _route(endpoint: str) -> tuple[Proxy | None, dict[str, Any]]:
-    """The proxy that leads to the endpoint, and the client's options. obstore reads the variables otherwise."""
+    """The proxy that leads to the endpoint, and options that make obstore read the variables as curl does."""
     url = urlsplit(endpoint)
     if own := _variable("AWS_PROXY_URL"):
         return Proxy("AWS_PROXY_URL", own), {}
@@ -73,7 +74,11 @@ def _route(endpoint: str) -> tuple[Proxy | None, dict[str, Any]]:
         return None, {}
     host = url.hostname or ""
     direct = is_exempt(url.scheme, host, url.port)
-    exempt = [*exemptions(), *_ROLE_NETWORKS, *[host] * direct]
+    # A container's own agent gives out keys on loopback, and its token must not reach a proxy.
+    agent = re.findall(
+        r"^http://\[?(localhost|127[\d.]+|::1)", _variable("AWS_CONTAINER_CREDENTIALS_FULL_URI")
+    )
+    exempt = [*exemptions(), *_ROLE_NETWORKS, *agent, *[host] * direct]
     try:
         # Also for a direct endpoint, since the server that issues a role's keys may be behind the proxy.
         proxy_url = proxy.url(WEB_PORTS, "the S3 client")
