@@ -7,8 +7,6 @@ from itertools import islice
 
 import numpy as np
 import pytest
-from torch.utils.data import DataLoader
-from torchdata.stateful_dataloader import StatefulDataLoader
 
 import sdcore
 
@@ -132,6 +130,7 @@ def loader_over(kind, dataset, loader_class, **options):
 
 @pytest.mark.parametrize("kind", ["sampler", "iterable"])
 def test_a_dataloader_gets_the_same_order_in_every_epoch(train, kind):
+    DataLoader = pytest.importorskip("torch.utils.data").DataLoader
     view = train[10:].select_columns("id").with_transform(lambda row: {"id": -row["id"]})
     order, loader = loader_over(kind, view, DataLoader, num_workers=2, persistent_workers=True)
     batches = view.batches(8, True, 4, rank=1, world_size=2)
@@ -145,6 +144,7 @@ def test_a_dataloader_gets_the_same_order_in_every_epoch(train, kind):
 @pytest.mark.parametrize("kind", ["sampler", "iterable"])
 @pytest.mark.parametrize("workers", [0, 2])
 def test_a_stateful_dataloader_resumes_twice(train, kind, workers):
+    StatefulDataLoader = pytest.importorskip("torchdata.stateful_dataloader").StatefulDataLoader
     view, seen, state = train.select_columns("id"), [], None
     for steps in (3, 4, None):
         order, loader = loader_over(kind, view, StatefulDataLoader, num_workers=workers)
@@ -178,6 +178,7 @@ dist.destroy_process_group()
 
 
 def test_two_gloo_ranks_keep_in_step_and_one_process_resumes_them(train, shared_root, tmp_path, monkeypatch):
+    pytest.importorskip("torch")
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
     commands = [[sys.executable, "-c", RANK, str(rank), tmp_path / "meeting", shared_root] for rank in (0, 1)]
     processes = [subprocess.Popen(command, stdout=subprocess.PIPE) for command in commands]

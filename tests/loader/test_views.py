@@ -4,7 +4,6 @@ import shlex
 import numpy as np
 import PIL.Image
 import pytest
-import torch
 
 import sdcore
 from support.numbers import ids, image_of
@@ -34,7 +33,9 @@ def test_formats(either):
     assert either.features["label"].names == ["even", "odd"]
     for format in ("numpy", "raw"):
         assert np.array_equal(either.with_format(format)[5]["image"], image_of(5))
+    torch = pytest.importorskip("torch")
     tensors = either.with_format("torch")
+    assert either[torch.tensor(9)]["id"] == 9
     batch = next(iter(tensors[5:].batches(3)))
     for row in (
         tensors[5],
@@ -47,7 +48,7 @@ def test_formats(either):
 
 
 def test_indices(either):
-    assert [either[key]["id"] for key in (-1, np.int32(7), np.array(8), torch.tensor(9))] == [199, 7, 8, 9]
+    assert [either[key]["id"] for key in (-1, np.int32(7), np.array(8))] == [199, 7, 8]
     assert ids(either[190::3]) == [190, 193, 196, 199] and ids(either[::-1][:2]) == [199, 198]
     assert ids(either[[3, -1, 3]]) == [3, 199, 3] and ids(either[np.arange(200) > 197]) == [198, 199]
     assert len(either[5:5]) == 0 and either.__getitems__([]) == [] and list(either[:0].batches(4)) == []
@@ -96,6 +97,7 @@ def test_a_transform_comes_last_and_replaces_the_one_before(train):
 
 @pytest.mark.parametrize("start", ["fork", "spawn"])
 def test_a_stock_dataloader_after_the_parent_has_read(either, start):
+    torch = pytest.importorskip("torch")
     tensors = either.with_format("torch")
     assert tensors[0]["id"] == 0
     workers = 2 if start == "fork" else 1

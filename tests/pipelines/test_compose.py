@@ -6,7 +6,6 @@ import sys
 
 import numpy as np
 import pytest
-import torch
 
 from sdcore import UsageError
 from sdcore.pipelines import PIPELINES, Compose, GetViewdirs, read_steps
@@ -73,6 +72,8 @@ def test_every_step_can_be_disabled():
 
 
 def test_a_users_step_gets_the_scene_and_works_on_tensors():
+    torch = pytest.importorskip("torch")
+
     @PIPELINES.register_module()
     class HalveRays:
         def __init__(self, enable=True, factor=2, **kwargs):
@@ -113,6 +114,7 @@ def test_an_installed_package_offers_steps(tmp_path, monkeypatch):
 
 
 def test_global_generators_are_seeded_for_a_step_and_put_back():
+    torch = pytest.importorskip("torch")
     pipeline = Compose([{"type": "GlobalNoise"}])
     np.random.seed(1)
     torch.manual_seed(1)
