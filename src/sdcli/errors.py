@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from typing import NoReturn
 
 from sdcli.output import plain
-from sdcore.errors import CacheDamaged, SdError, UsageError
+from sdcore.errors import CacheDamaged, CachePurged, SdError, UsageError
 
 FAILED, WRONG_USAGE, DAMAGED, INTERRUPTED = 1, 2, 3, 130
 
@@ -40,13 +40,9 @@ def _interrupt(number: int, frame: object) -> NoReturn:
 def show_error(error: SdError) -> int:
     """Print an error, and return its exit code."""
     print(plain(f"error: {error}", lines=True), file=sys.stderr)
-    return (
-        WRONG_USAGE
-        if isinstance(error, UsageError)
-        else DAMAGED
-        if isinstance(error, CacheDamaged)
-        else FAILED
-    )
+    if isinstance(error, UsageError):
+        return WRONG_USAGE
+    return DAMAGED if isinstance(error, CacheDamaged) and not isinstance(error, CachePurged) else FAILED
 
 
 @contextmanager

@@ -31,6 +31,10 @@ class CacheDamaged(SdError):
     """A cache does not hold what its manifest says. Exit code 3."""
 
 
+class CachePurged(CacheDamaged):
+    """The build that a dataset opened is gone. Programs written for earlier releases catch the base class."""
+
+
 class FormatTooNew(SdError):
     """A later release of `sd` wrote this cache."""
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import shutil
 
 import pytest
@@ -56,6 +57,14 @@ def test_a_pinned_file(sd, tmp_path, meddling, code):
     (tmp_path / "lines.txt").write_text(GOOD)
     sd(*command)
     assert list(sdcore.load("lines", split="train")["text"]) == ["a", "b", "c"]
+
+
+def test_a_local_file_is_held_to_its_declared_size(sd, tmp_path):
+    recipe = re.sub(r'checksum="\w+"', f"size={len(GOOD)}", RECIPE)
+    write_files(tmp_path, {"lines.py": recipe, "lines.txt": GOOD + "d\n"})
+    command = "prepare", tmp_path / "lines.py", "--source", tmp_path / "lines.txt", "--workers", 1
+    assert "has 8 bytes, and the recipe declares 6" in sd(*command, code=1).stderr
+    sd(*command, "--skip-checksum")
 
 
 def once_stored(change):

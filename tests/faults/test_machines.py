@@ -1,6 +1,7 @@
 """Builds on machines unlike ours: many cores, little memory, no hard links, a broken library."""
 
 import subprocess
+import sys
 
 import pytest
 
@@ -80,3 +81,19 @@ def test_a_librarys_failure_is_not_bad_input(sd, tmp_path, source, function):
     said = sd("prepare", source, "--on-error", "skip", "--workers", 1, **options).stderr
     assert "a library failed" in said and "TypeError: unexpected keyword" in said, said
     assert not any(words in said for words in ("damaged", "corrupt", "are bad", "its source files"))
+
+
+def test_a_job_that_is_out_of_descriptors_does_not_call_a_video_damaged(tmp_path):
+    sdcore.prepare(write_files(tmp_path / "clips", {"1.mp4": clip(0)}), video="path", workers=1)
+    job = """
+import resource, sdcore
+config = sdcore.VideoDecodeConfig(2, decoder="av", output="numpy")
+clips = sdcore.load("clips", "train").set_video_decode(config)
+clips[0]
+resource.setrlimit(resource.RLIMIT_NOFILE, (3, 3))
+clips[0]
+"""
+    last_line = subprocess.run(
+        [sys.executable, "-c", job], capture_output=True, text=True
+    ).stderr.splitlines()[-1]
+    assert "Too many open files" in last_line and "CacheDamaged" not in last_line

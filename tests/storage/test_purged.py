@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 import sdcore
-from sdcore.store.purged import CachePurged
+from sdcore.errors import CachePurged
 from support.numbers import LAYOUTS, data_files
 
 FORMS = [{"format": "arrow"}, {"format": "lance"}, {"video": "path"}, {"video": "frames"}]

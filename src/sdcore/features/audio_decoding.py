@@ -10,7 +10,7 @@ import numpy as np
 
 from sdcore.errors import BadInput
 from sdcore.features import audio_framing as framing
-from sdcore.features.ffmpeg import open_container
+from sdcore.features.ffmpeg import open_container, raise_if_machines_fault
 from sdcore.features.series import check_row_size
 
 if TYPE_CHECKING:
@@ -36,8 +36,7 @@ def decode_sound(data: bytes) -> Sound:
         with _open(data) as container:
             return _decode(container, framing.has_one_ogg_page_of_sound(data))
     except av.FFmpegError as error:
-        if isinstance(error, MemoryError):
-            raise
+        raise_if_machines_fault(error)
         raise framing.damaged(str(error.strerror)) from error
 
 
@@ -55,8 +54,7 @@ def _open(data: bytes) -> InputContainer:
     try:
         container = open_container(data, _DEMUXERS)
     except av.FFmpegError as error:
-        if isinstance(error, MemoryError):
-            raise
+        raise_if_machines_fault(error)
         raise BadInput(
             "this is not an audio file of a known format, or its header is corrupt", f"sd reads {_FORMATS}"
         ) from error

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import io
 from collections.abc import Iterable
 from pathlib import Path
@@ -11,6 +12,12 @@ if TYPE_CHECKING:
     from av.container import InputContainer
 
 Content = Path | bytes | memoryview
+
+
+def raise_if_machines_fault(error: BaseException) -> None:
+    """FFmpeg reports a lack of memory or of file descriptors as it reports bad bytes."""
+    if getattr(error, "errno", None) in (errno.ENOMEM, errno.EMFILE, errno.ENFILE):
+        raise error
 
 
 def open_container(content: Content, formats: Iterable[str]) -> InputContainer:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 
 from sdcore.errors import BadInput
+from sdcore.features.ffmpeg import raise_if_machines_fault
 from sdcore.features.video_codecs import FRAME_CODECS, Encoded, WebP
 from sdcore.features.video_geometry import Framing
 from sdcore.features.video_scan import scan, timing_fields
@@ -56,6 +57,7 @@ class ClipEncoder:
             try:
                 picture = source.decode(data, clip.size)
             except (ValueError, av.FFmpegError) as error:
+                raise_if_machines_fault(error)
                 raise BadInput(f"frame {self._count} does not decode as {clip.codec}: {error}") from error
             if same_codec and self._plan(*picture.shape[:2]).size == picture.shape[:2]:
                 self._add(data)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sdcore.errors import BadInput
+from sdcore.features.ffmpeg import raise_if_machines_fault
 from sdcore.features.video_containers import check_structure
 from sdcore.features.video_stream import CONTAINERS, Content, Display, has_common_colours, open_video
 
@@ -44,6 +45,7 @@ def scan(content: Content, on_frame: OnFrame | None = None) -> dict[str, Any]:
         try:
             run.decode()
         except av.FFmpegError as error:
+            raise_if_machines_fault(error)
             raise BadInput(f"the video is corrupt after {len(run.pts)} frames: {error.strerror}") from error
         if not proven_whole:
             run.check_duration()

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sdcore.errors import BadInput, CacheDamaged
+from sdcore.features.ffmpeg import raise_if_machines_fault
 from sdcore.features.video_ref import VideoRef
 from sdcore.features.video_stream import Content, Display, open_video
 
@@ -34,6 +35,7 @@ def read_pictures(ref: VideoRef, indices: Sequence[int]) -> Iterator[np.ndarray]
                 done += 1
                 yield picture
     except (av.FFmpegError, BadInput) as error:
+        raise_if_machines_fault(error)
         raise CacheDamaged(f"the stored video {ref} does not decode: {error}", "run `sd verify`") from error
     if done < len(indices):
         raise CacheDamaged(f"the stored video {ref} lacks frame {indices[done]}", "run `sd verify`")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sdcore.errors import BadInput
-from sdcore.features.ffmpeg import Content, open_container
+from sdcore.features.ffmpeg import Content, open_container, raise_if_machines_fault
 
 if TYPE_CHECKING:
     from av import VideoFrame, VideoStream
@@ -47,6 +47,7 @@ def open_video(content: Content) -> Iterator[tuple[InputContainer, VideoStream]]
     try:
         container = open_container(content, CONTAINERS)
     except (av.FFmpegError, OSError) as error:
+        raise_if_machines_fault(error)
         raise BadInput("not a video in a known container, or its header is missing or corrupt") from error
     with container:
         stream = _first_video(container)
@@ -65,7 +66,8 @@ def holds_pictures(content: Content) -> bool | None:
     try:
         with open_container(content, CONTAINERS) as container:
             return True if _first_video(container) else False if container.streams.audio else None
-    except (av.FFmpegError, OSError):
+    except (av.FFmpegError, OSError) as error:
+        raise_if_machines_fault(error)
         return None
 
 
@@ -109,6 +111,7 @@ class Display:
         try:
             self.picture(frame)
         except av.FFmpegError as error:
+            raise_if_machines_fault(error)
             colours = f"{frame.format.name}, colour matrix {frame.colorspace}"
             raise BadInput(f"FFmpeg cannot turn the video's pixels ({colours}) into RGB") from error
 

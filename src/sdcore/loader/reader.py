@@ -12,7 +12,7 @@ import numpy as np
 from sdcore.backends.base import Backend
 from sdcore.features.base import Column, stack
 from sdcore.loader.formatting import Formatter, Request, Row
-from sdcore.user_code import call
+from sdcore.user_code import call, not_the_end
 
 if TYPE_CHECKING:
     from sdcore.loader.piping import Piping
@@ -49,8 +49,7 @@ class Reader:
             row = self.formatter.row(self._named(cells) if self._renames else cells)
             return call(self.transform, row) if self.transform else row
         except IndexError as error:
-            # `reversed`, and `for` over a wrapper such as torch's Subset, would take it for the last row.
-            raise RuntimeError(f"row {position} exists, but reading it raised IndexError: {error}") from error
+            raise not_the_end(position, error) from error
 
     def rows(self, request: Request, stored: Mapping[str, Column] | None = None) -> list[Any]:
         if not len(request.indices):

@@ -13,6 +13,7 @@ from sdcore.loader.shared_counter import SharedCounter
 from sdcore.pipelines.compose import Compose, Steps
 from sdcore.pipelines.resizing import resize
 from sdcore.pipelines.step_files import read_steps
+from sdcore.user_code import not_the_end
 
 if TYPE_CHECKING:
     from sdcore.loader.dataset import StableDataset
@@ -134,7 +135,10 @@ class SceneDataset:
         idx, iter_n = operator.index(index) % len(self), self.iter_n
         results = {"poses": self.poses, "images": self.images, "i_data": self.i_data}
         seed = self.seed, self._epoch.value, iter_n, idx
-        return self.pipeline(results | {"idx": idx, "iter_n": iter_n}, seed)
+        try:
+            return self.pipeline(results | {"idx": idx, "iter_n": iter_n}, seed)
+        except IndexError as error:
+            raise not_the_end(idx, error) from error
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         return (self[index] for index in range(len(self)))

@@ -15,6 +15,7 @@ from sdcore.events import Notice, Report, silent
 from sdcore.recipes.finding import Recipe
 from sdcore.schema import DownloadInfo
 from sdcore.sources.archives import Member, members
+from sdcore.sources.bodies import check_size
 from sdcore.sources.checksums import algorithms_for, check_pin, digests, meets_pin
 from sdcore.sources.download import download, find_download
 from sdcore.sources.foreign_downloads import foreign_downloads
@@ -150,7 +151,8 @@ class Assets:
             return record
         named = [p for p in packagings(info) if p.name.casefold() == path.name.casefold()] or packagings(info)
         for known in [*self._known, *filter(None, self._records.values())]:
-            acceptable = known.verified or not known.pin or self._access.skip_checksum
+            fits = not known.pin and any(p.size in (None, size) for p in named)
+            acceptable = known.verified or fits or self._access.skip_checksum
             if (
                 (known.path, known.stamp) == (str(path), stamp)
                 and known.pin in {p.pin for p in named}
@@ -158,9 +160,10 @@ class Assets:
             ):
                 return replace(record, sha256=known.sha256, pin=known.pin, verified=known.verified)
         seen = digests(path, dict.fromkeys(name for p in named for name in algorithms_for(p)), self._report)
-        packaging = next((p for p in named if meets_pin(p, seen)), named[0])
+        packaging = next((p for p in named if meets_pin(p, seen) or (not p.pin and p.size == size)), named[0])
         if not self._access.skip_checksum:
             check_pin(str(path), packaging, seen)
+            check_size(str(path), packaging, size)
         return replace(record, sha256=seen["sha256"], pin=packaging.pin, verified=meets_pin(packaging, seen))
 
     def _remote(self, key: str) -> SourceRecord:

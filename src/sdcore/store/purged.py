@@ -3,13 +3,9 @@
 from contextlib import suppress
 from pathlib import Path
 
-from sdcore.errors import CacheDamaged, FormatTooNew
+from sdcore.errors import CacheDamaged, CachePurged, FormatTooNew
 from sdcore.store.manifest import read_manifest
 from sdcore.store.root import MANIFEST, RETIRED, marker
-
-
-class CachePurged(CacheDamaged):
-    """The build that a dataset opened is gone. Programs written for earlier releases catch the base class."""
 
 
 def purged(folder: Path) -> CachePurged | None:
