@@ -25,7 +25,7 @@ def sliced_members(slices: Sequence[Path]) -> Iterator[Member]:
 
     origin = f"{slices[0]} and {len(slices) - 1} more slices"
     with reading(origin):
-        joined = io.BufferedReader(_Chain(map(_unwrap, slices)), BUFFER_BYTES)
+        joined: io.BufferedReader = io.BufferedReader(_Chain(map(_unwrap, slices)), BUFFER_BYTES)
         yield from (found for found in tar_members(joined, origin, 1, False) if isinstance(found, Member))
 
 
