@@ -22,16 +22,14 @@ from sdcore.features.base import Feature, Reading
 from sdcore.features.image import Image
 from sdcore.features.scalar import ClassLabel, Value
 from sdcore.features.sequence import Sequence as ListFeature
-from sdcore.features.series import Audio, Series
+from sdcore.features.series import Audio, Series, rate_key
 from sdcore.pipelines.arrays import as_array, is_tensor
 from sdcore.pipelines.compose import Compose, name_of, run_stages
-from sdcore.pipelines.fusion import is_built_in
 from sdcore.pipelines.geometry import Geometric
 from sdcore.pipelines.layouts import column_layouts
 from sdcore.pipelines.pictures import PictureStep, is_picture
 from sdcore.pipelines.randomness import RANDOM_HINT, RandomnessRefused, Run
-from sdcore.pipelines.sound import rate_key
-from sdcore.pipelines.step import Results, Step
+from sdcore.pipelines.step import Results, Step, is_built_in
 from sdcore.schema import Features
 
 _AS_ARRAYS = Reading(Path(), "numpy")

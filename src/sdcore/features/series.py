@@ -181,15 +181,15 @@ class Audio(_Channels):
 
     def row_companions(self, name: str, cell: Any, reading: Reading) -> Mapping[str, Any]:
         rate = cell["sample_rate"]
-        return {_rate_key(name): torch_module().tensor(rate) if reading.format == "torch" else rate}
+        return {rate_key(name): torch_module().tensor(rate) if reading.format == "torch" else rate}
 
     def batch_companions(self, name: str, column: Column, reading: Reading) -> Mapping[str, Any]:
         rates = _gather(column, "sample_rate", reading)
-        return {**super().batch_companions(name, column, reading), _rate_key(name): rates}
+        return {**super().batch_companions(name, column, reading), rate_key(name): rates}
 
 
-def _rate_key(name: str) -> str:
-    """Further audio columns get keys of their own, because their rates may differ."""
+def rate_key(name: str) -> str:
+    """Where a row has the sample rate of a column. Further columns get keys of their own."""
     return "sample_rate" if name in ("series", "audio") else f"{name}_sample_rate"
 
 

@@ -15,13 +15,13 @@ from sdcore.features.image import Image
 from sdcore.features.image_decoding import MAX_PIXELS
 from sdcore.features.image_jpeg import jpeg_header
 from sdcore.loader.formatting import Formatter
-from sdcore.pipelines.fusion import is_built_in
 from sdcore.pipelines.geometry import Geometric, Operation, size_after, transform
+from sdcore.pipelines.images.steps import Normalize
 from sdcore.pipelines.layouts import column_layouts
 from sdcore.pipelines.partial_jpeg import PartialJpeg
 from sdcore.pipelines.pictures import to_picture
 from sdcore.pipelines.randomness import Run
-from sdcore.pipelines.transforms import Normalize
+from sdcore.pipelines.step import is_built_in
 
 # Floats are made this many at a time, so that every pass over them finds them in the CPU's cache.
 _CHUNK = 1 << 17

@@ -13,10 +13,11 @@ from sdcore.features.base import Column, stack
 from sdcore.loader.formatting import Formatter, Request, Row
 from sdcore.loader.piped_images import ImageStages
 from sdcore.pipelines.arrays import as_array, is_tensor, like
-from sdcore.pipelines.compose import Compose, Steps, is_thread_safe, run_stages
+from sdcore.pipelines.compose import Compose, Steps, run_stages
 from sdcore.pipelines.layouts import column_layouts
 from sdcore.pipelines.pictures import is_picture
 from sdcore.pipelines.randomness import Run
+from sdcore.pipelines.step import is_thread_safe
 
 Stored = Mapping[str, Column]
 

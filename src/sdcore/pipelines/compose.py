@@ -6,10 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from sdcore.errors import SdError, UsageError
-from sdcore.pipelines.fusion import fused
 from sdcore.pipelines.randomness import CURRENT, RandomnessRefused, Run, own_global_generators
 from sdcore.pipelines.registry import PIPELINES
-from sdcore.pipelines.step import Results, Step, missing_key
+from sdcore.pipelines.step import Results, Step, is_built_in, is_thread_safe, missing_key
 from sdcore.pipelines.step_files import read_steps
 from sdcore.user_code import call
 
@@ -32,7 +31,11 @@ class Compose:
             self.steps += step.steps if isinstance(step, Compose) else [step]
         self.fuse = fuse and getattr(steps, "fuse", True)
         self.enabled = [step for step in self.steps if getattr(step, "enable", True)]
-        self.stages = fused(self.enabled) if self.fuse else self.enabled
+        self.stages: list[Any] = []
+        for step in self.enabled:
+            self.stages = (
+                step.fused_onto(self.stages) if self.fuse and is_built_in(step) else [*self.stages, step]
+            )
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self.steps)
@@ -62,12 +65,6 @@ def _step(entry: Any, scene: Mapping[str, Any] | None) -> Any:
 
 def name_of(step: Any) -> str:
     return step.name if isinstance(step, Step) else getattr(step, "__name__", type(step).__name__)
-
-
-def is_thread_safe(step: Any) -> bool:
-    """A user's step says so itself; it does not inherit that from a built-in one."""
-    cls = type(step)
-    return cls.__module__.startswith(f"{__package__}.") or vars(cls).get("thread_safe") is True
 
 
 def run_stages(stages: Sequence[Any], results: Results, run: Run) -> Results:

@@ -1,5 +1,6 @@
 """Crops, resizes and flips. A step plans operations from the size alone; they then run on every frame."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from sdcore.pipelines.arrays import like
 from sdcore.pipelines.pictures import PictureStep, is_picture, to_picture
 from sdcore.pipelines.randomness import Run, current_run
 from sdcore.pipelines.resizing import INTERPOLATIONS, Box, resize
-from sdcore.pipelines.step import Results
+from sdcore.pipelines.step import Results, is_built_in
 
 # torchvision also takes Pillow's numbers for the filters.
 _PILLOW_FILTERS = {0: "nearest", 1: "lanczos", 2: "bilinear", 3: "bicubic", 4: "box"}
@@ -115,6 +116,11 @@ class Geometric(PictureStep):
     def plan(self, height: int, width: int, run: Run) -> list[Operation]:
         raise NotImplementedError
 
+    def fused_onto(self, stages: list[Any]) -> list[Any]:
+        if stages and is_built_in(last := stages[-1], Geometric) and last.joins(self):
+            return [*stages[:-1], GeometryChain([*getattr(last, "steps", [last]), self])]
+        return [*stages, self]
+
     def apply(self, results: Results) -> None:
         run, keys = current_run(), self.targets(results)
         # Every key gets the same draw, so that an image and its mask stay aligned.
@@ -150,3 +156,36 @@ class Geometric(PictureStep):
         for frame, target in zip(frames, out, strict=True):
             transform(frame, operations, target)
         return out.reshape(*before, *size, *after)
+
+
+class GeometryChain(Geometric):
+    """Crops, resizes and flips of one key, with one conversion to pixels and back."""
+
+    built_in = True
+
+    def __init__(self, steps: Sequence[Geometric]) -> None:
+        super().__init__(steps[0].keys, steps[0].layout)
+        self.steps = list(steps)
+
+    @property
+    def name(self) -> str:
+        return self.steps[0].name
+
+    @property
+    def fills(self) -> bool:
+        return any(step.fills for step in self.steps)
+
+    def apply(self, results: Results) -> None:
+        if len(self.targets(results)) == 1:
+            super().apply(results)
+        else:
+            for step in self.steps:
+                step.apply(results)
+
+    def plan(self, height: int, width: int, run: Run) -> list[Operation]:
+        operations: list[Operation] = []
+        for step in self.steps:
+            for operation in step.plan(height, width, run):
+                height, width = operation.size_from(height, width)
+                operations.append(operation)
+        return operations

@@ -109,3 +109,9 @@ def _arguments(cls: type, given: dict[str, Any], scene: Mapping[str, Any]) -> di
 
 
 PIPELINES = Registry()
+
+
+def built_in(cls: Class) -> Class:
+    """Register one of our own steps. Such a step may be fused with its neighbours, and run on any thread."""
+    setattr(cls, "built_in", True)  # noqa: B010
+    return PIPELINES.register_module(module=cls)

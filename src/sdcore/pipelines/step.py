@@ -44,6 +44,8 @@ def missing_key(step: str, key: object, results: Mapping[str, Any]) -> MissingKe
 class Step:
     # Whether it draws, which keeps it out of a baked pipeline.
     random = False
+    # These two count only on the class that sets them: a user's subclass may do anything.
+    built_in = False
     # It keeps no state and draws only from the run, so any thread may call it.
     thread_safe = True
 
@@ -66,6 +68,10 @@ class Step:
     def apply(self, results: Results) -> None:
         raise NotImplementedError
 
+    def fused_onto(self, stages: list[Any]) -> list[Any]:
+        """The stages before this step, then this step: joined to the last ones, if one pass does for all."""
+        return [*stages, self]
+
     def get(self, results: Results, key: str) -> Any:
         if key not in results:
             raise missing_key(self.name, key, results)
@@ -82,6 +88,14 @@ class Step:
                 f"it needs {', '.join(absent)}",
                 "run the pipeline in a sdcore.SceneDataset, which passes them, or give them as arguments",
             )
+
+
+def is_built_in(step: Any, kind: type = Step) -> bool:
+    return isinstance(step, kind) and vars(type(step)).get("built_in") is True
+
+
+def is_thread_safe(step: Any) -> bool:
+    return is_built_in(step) or vars(type(step)).get("thread_safe") is True
 
 
 def media_keys(

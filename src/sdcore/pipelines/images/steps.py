@@ -1,18 +1,18 @@
-"""Steps that make random changes."""
+"""The steps on images and clips, with torchvision's names and arguments."""
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from sdcore.pipelines import arguments
 from sdcore.pipelines.arguments import Keys, Size
-from sdcore.pipelines.arrays import computed, like, namespace
+from sdcore.pipelines.arrays import like
 from sdcore.pipelines.geometry import Crop, Geometric, Mirror, Operation, Pad, Scale, interpolation_name
-from sdcore.pipelines.randomness import Run, generator
-from sdcore.pipelines.registry import PIPELINES
-from sdcore.pipelines.step import Results, Step
+from sdcore.pipelines.pictures import PictureStep
+from sdcore.pipelines.randomness import Run
+from sdcore.pipelines.registry import built_in
+from sdcore.pipelines.step import Results
 
 _PADDING_MODES = ("constant", "edge", "reflect", "symmetric")
 
@@ -22,7 +22,61 @@ def _up_to(highest: int, run: Run) -> int:
     return int(run.random.random() * (highest + 1))
 
 
-@PIPELINES.register_module()
+@built_in
+class Resize(Geometric):
+    """One number is the shorter side, with the longer one at most `max_size`; two are (height, width)."""
+
+    def __init__(
+        self,
+        size: Size,
+        interpolation: str = "bilinear",
+        max_size: int | None = None,
+        antialias: bool = True,
+        *,
+        keys: Keys | None = None,
+        layout: str | None = None,
+        enable: bool = True,
+    ) -> None:
+        super().__init__(keys, layout, enable)
+        self.size = arguments.sides("size", size)
+        self.output_size = (self.size[0], self.size[1]) if len(self.size) == 2 else None
+        if max_size is not None and self.output_size:
+            raise arguments.wrong("size", size, "one number for the shorter side, or drop max_size")
+        self.max_size = None if max_size is None else arguments.whole("max_size", max_size, self.size[0])
+        self.interpolation = interpolation_name(interpolation)
+        self.antialias = arguments.flag("antialias", antialias)
+
+    def plan(self, height: int, width: int, run: Run) -> list[Operation]:
+        size = self.output_size
+        if size is None:
+            short = self.size[0]
+            long = short * max(height, width) // min(height, width)
+            if self.max_size and long > self.max_size:
+                short, long = max(self.max_size * short // long, 1), self.max_size
+            size = (short, long) if height <= width else (long, short)
+        return [] if size == (height, width) else [Scale(*size, self.interpolation, self.antialias)]
+
+
+@built_in
+class CenterCrop(Geometric):
+    """A picture that is too small is padded with zeros."""
+
+    def __init__(
+        self, size: Size, *, keys: Keys | None = None, layout: str | None = None, enable: bool = True
+    ) -> None:
+        super().__init__(keys, layout, enable)
+        self.size = self.output_size = arguments.height_and_width("size", size)
+
+    def plan(self, height: int, width: int, run: Run) -> list[Operation]:
+        rows, columns = max(self.size[0] - height, 0), max(self.size[1] - width, 0)
+        top, left = round(max(height - self.size[0], 0) / 2), round(max(width - self.size[1], 0) / 2)
+        crop = Crop(top, left, *self.size)
+        if rows or columns:
+            return [Pad(columns // 2, rows // 2, (columns + 1) // 2, (rows + 1) // 2), crop]
+        return [] if self.size == (height, width) else [crop]
+
+
+@built_in
 class RandomCrop(Geometric):
     """`padding` is one number, (left and right, top and bottom), or (left, top, right, bottom)."""
 
@@ -69,7 +123,7 @@ class RandomCrop(Geometric):
         return [Pad(*margins, self.fill, self.padding_mode), crop] if any(margins) else [crop]
 
 
-@PIPELINES.register_module()
+@built_in
 class RandomResizedCrop(Geometric):
     """Resizes a crop that has a share of the area in `scale` and a width-to-height ratio in `ratio`."""
 
@@ -112,7 +166,7 @@ class RandomResizedCrop(Geometric):
         return Crop((height - rows) // 2, (width - columns) // 2, rows, columns)
 
 
-@PIPELINES.register_module()
+@built_in
 class RandomHorizontalFlip(Geometric):
     random = True
 
@@ -126,77 +180,51 @@ class RandomHorizontalFlip(Geometric):
         return [Mirror()] if run.random.random() < self.p else []
 
 
-@PIPELINES.register_module()
-class SelectRays(Step):
-    """Keeps `sel_n` distinct pixels of `rays_o`, `rays_d` and `target_s`.
+@built_in
+class Normalize(PictureStep):
+    """(pixels - mean) / std for each channel, as float32. uint8 pixels are first scaled to [0, 1].
 
-    While `iter_n < precrop_iters` they come from the central `precrop_frac` of each side.
+    `inplace` is accepted as torchvision has it; the input is never written to.
     """
 
-    random = True
-
     def __init__(
-        self, enable: bool = True, sel_n: int = 1024, precrop_iters: int = 0, precrop_frac: float = 0.5
+        self,
+        mean: float | Sequence[float],
+        std: float | Sequence[float],
+        inplace: bool = False,
+        *,
+        keys: Keys | None = None,
+        layout: str | None = None,
+        enable: bool = True,
     ) -> None:
-        super().__init__(enable)
-        self.sel_n = arguments.whole("sel_n", sel_n)
-        self.precrop_iters = arguments.whole("precrop_iters", precrop_iters, 0, 2**62)
-        self.precrop_frac = arguments.number("precrop_frac", precrop_frac, 0, 1)
+        super().__init__(keys, layout, enable)
+        self.mean = [arguments.number("mean", value) for value in arguments.listed(mean)]
+        self.std = [arguments.number("std", value, low=1e-30) for value in arguments.listed(std)]
 
     def apply(self, results: Results) -> None:
-        origins, directions = self.get(results, "rays_o"), self.get(results, "rays_d")
-        if directions.ndim != 3:
+        for key in self.targets(results):
+            array, layout = self.pixels(results, key)
+            floats = array.astype(np.float32, order="C")
+            if array.dtype == np.uint8:
+                floats /= 255
+            self.standardise(floats, layout)
+            results[key] = like(results[key], floats)
+
+    def standardise(self, floats: np.ndarray, layout: str) -> None:
+        """Work in place on a contiguous array whose last axes are `layout`."""
+        axis = layout.index("C") - len(layout) if "C" in layout else None
+        channels = floats.shape[axis] if axis else 1
+        if not {len(self.mean), len(self.std)} <= {1, channels}:
             raise self.refuse(
-                f"rays_d has the shape {tuple(directions.shape)}, not H x W x 3", "put it right after GetRays"
+                f"it has {len(self.mean)} means and {len(self.std)} deviations for {channels} channels",
+                "give one of each, or one for each channel",
             )
-        height, width = directions.shape[:2]
-        rows, columns = self.pixels(results, height, width)
-        results["rays_o"], results["rays_d"] = origins[rows, columns], directions[rows, columns]
-        self.keep_colours(results, rows, columns, (height, width))
-
-    def pixels(self, results: Results, height: int, width: int) -> tuple[np.ndarray, np.ndarray]:
-        top = left = 0
-        if self.precrop_iters and self.get(results, "iter_n") < self.precrop_iters:
-            half_height, half_width = (int(side // 2 * self.precrop_frac) for side in (height, width))
-            top, left = height // 2 - half_height, width // 2 - half_width
-            height, width = 2 * half_height, 2 * half_width
-        if self.sel_n > height * width:
-            raise self.refuse(
-                f"sel_n is {self.sel_n}, but there are only {height} x {width} pixels to choose from",
-                "lower sel_n, or raise precrop_frac",
-            )
-        rows, columns = np.divmod(generator().choice(height * width, self.sel_n, replace=False), width)
-        return rows + top, columns + left
-
-    def keep_colours(
-        self, results: Results, rows: np.ndarray, columns: np.ndarray, size: tuple[int, int]
-    ) -> None:
-        colours = self.get(results, "target_s")
-        if tuple(colours.shape[:2]) != size:
-            raise self.refuse(
-                f"target_s has the shape {tuple(colours.shape)}, but the rays cover {size}",
-                "give GetRays the H, W and K of these pixels",
-            )
-        results["target_s"] = colours[rows, columns]
-
-
-@PIPELINES.register_module()
-class PerturbZvals(Step):
-    """Draws each of `z_vals` anew, uniformly between the midpoints to its neighbours."""
-
-    random = True
-
-    def apply(self, results: Results) -> None:
-        depths = self.get(results, "z_vals")
-        results["z_vals"] = self.drawn(depths, tuple(depths.shape))
-
-    def drawn(self, depths: Any, shape: tuple[int, ...]) -> Any:
-        """Draws of `shape`, to which `depths` broadcasts."""
-        return computed(lambda values: _perturbed(values, shape), depths)
-
-
-def _perturbed(depths: Any, shape: tuple[int, ...]) -> Any:
-    middles = 0.5 * (depths[..., 1:] + depths[..., :-1])
-    edges = namespace(depths).concatenate([depths[..., :1], middles, depths[..., -1:]], axis=-1)
-    draws = like(depths, generator().random(shape, np.float32))
-    return edges[..., :-1] + (edges[..., 1:] - edges[..., :-1]) * draws
+        mean, std = (np.resize(np.array(values, np.float32), channels) for values in (self.mean, self.std))
+        if axis == -1:
+            # Whole rows of pixels, because broadcasting over an innermost axis of three is slow.
+            mean, std = np.tile(mean, floats.shape[-2]), np.tile(std, floats.shape[-2])
+            floats = floats.reshape(-1, len(mean))
+        elif axis:
+            mean, std = (values.reshape(-1, *[1] * (-1 - axis)) for values in (mean, std))
+        floats -= mean
+        floats /= std

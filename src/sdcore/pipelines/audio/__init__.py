@@ -1,0 +1,1 @@
+"""Steps on audio and series."""

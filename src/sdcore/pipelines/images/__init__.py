@@ -1,0 +1,1 @@
+"""Steps on images and clips."""

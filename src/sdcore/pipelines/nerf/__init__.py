@@ -1,0 +1,1 @@
+"""Steps that make the rays and points of a NeRF batch."""
