@@ -25,7 +25,7 @@ from benchmarks import nerf_rays
 from benchmarks.harness import KEPT, Row, median_seconds, peer_python
 from benchmarks.photos import photo_folder
 from sdcore.pipelines import RandomResizedCrop
-from sdcore.pipelines.randomness import Run
+from sdcore.pipelines.core.randomness import Run
 
 CORES = len(os.sched_getaffinity(0))
 PHOTOS, SMALL_IMAGES, BATCH = 2048, 50_000, 256

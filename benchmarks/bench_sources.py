@@ -20,7 +20,7 @@ from pathlib import Path
 from benchmarks.harness import FASHION_MNIST, Row, median_seconds
 from sdcore.schema import DownloadInfo
 from sdcore.sources.archives import members
-from sdcore.sources.download import download
+from sdcore.sources.fetch.download import download
 
 
 def run(scratch: Path) -> Iterator[Row]:

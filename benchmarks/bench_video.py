@@ -167,7 +167,7 @@ def conversion(root: Path, paths: list[Path]) -> Iterator[Row]:
 
 
 OPEN = """
-import json, sys, time, psutil, sdcore, sdcore.loader.opening, sdcore.backends.frames
+import json, sys, time, psutil, sdcore, sdcore.loader.opening, sdcore.layouts.frames.read
 held, start = psutil.Process().memory_info().rss, time.perf_counter()
 windows = sdcore.load("large@frames", "train", window_length=16, cache_dir=sys.argv[1])
 count, seconds = len(windows), time.perf_counter() - start

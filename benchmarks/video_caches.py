@@ -7,7 +7,7 @@ import numpy as np
 
 import sdcore
 from benchmarks.harness import KEPT
-from sdcore.features.video_scan import timing_fields
+from sdcore.features.video.scan import timing_fields
 
 LARGE_CLIPS = 220_847
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from humanfriendly import format_size
 
 from sdcore import images, timeseries, video
-from sdcore.loader.spellings import Spelling
+from sdcore.loader.class_names import Spelling
 from sdcore.operations.listing import RecipeSummary, list_recipes
 
 PAGE = Path(__file__).with_name("catalogue.md")

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import ClassVar
 
 from sdcore.recipes.base import BaseDatasetBuilder, Columns, Split
-from sdcore.sources.member import Member
-from sdcore.sources.picking import in_order
-from sdcore.sources.pickles import read_pickled
-from sdcore.sources.raw_arrays import RawArray, contiguous, examples
-from sdcore.sources.records import read_records
+from sdcore.sources.archives.member import Member
+from sdcore.sources.archives.picking import in_order
+from sdcore.sources.formats.pickles import read_pickled
+from sdcore.sources.formats.raw_arrays import RawArray, contiguous, examples
+from sdcore.sources.formats.records import read_records
 
 CIFAR10_CLASSES = ["airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck"]
 _PIXELS = 3 * 32 * 32

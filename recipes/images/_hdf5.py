@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import ClassVar
 
 from sdcore.recipes.base import BaseDatasetBuilder, Columns, Examples
-from sdcore.sources.hdf5 import open_hdf5, opens_in_place
-from sdcore.sources.member import Member
-from sdcore.sources.npy import read_npz
-from sdcore.sources.picking import asset_file
-from sdcore.sources.raw_arrays import RawArray, column_batches, row_ranges
+from sdcore.sources.archives.member import Member
+from sdcore.sources.archives.picking import asset_file
+from sdcore.sources.formats.hdf5 import open_hdf5, opens_in_place
+from sdcore.sources.formats.npy import read_npz
+from sdcore.sources.formats.raw_arrays import RawArray, column_batches, row_ranges
 
 
 class Hdf5Rows(BaseDatasetBuilder):

@@ -6,10 +6,10 @@ from typing import ClassVar
 
 from sdcore.recipes.base import BaseDatasetBuilder, Examples, Split
 from sdcore.schema import DatasetInfo, DownloadInfo
-from sdcore.sources.idx import read_idx
-from sdcore.sources.npy import read_npz
-from sdcore.sources.picking import asset_file
-from sdcore.sources.raw_arrays import RawArray, examples
+from sdcore.sources.archives.picking import asset_file
+from sdcore.sources.formats.idx import read_idx
+from sdcore.sources.formats.npy import read_npz
+from sdcore.sources.formats.raw_arrays import RawArray, examples
 from sdrecipes.images._arrays import labelled_images
 
 _FILES = {

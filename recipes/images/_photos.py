@@ -7,8 +7,8 @@ from typing import ClassVar
 from sdcore.features import ClassLabel, Feature, Image
 from sdcore.recipes.base import BaseDatasetBuilder
 from sdcore.schema import DatasetInfo, Features
-from sdcore.sources.class_folders import content, pictures_under
-from sdcore.sources.listed_files import Routed
+from sdcore.sources.labels.class_folders import content, pictures_under
+from sdcore.sources.labels.listed_files import Routed
 
 
 def photo_info(names: Sequence[str], *, unlabelled: bool = False, **more: Feature) -> DatasetInfo:

@@ -7,8 +7,8 @@ from typing import ClassVar
 from sdcore.recipes.base import BaseDatasetBuilder, Examples, Split, class_names
 from sdcore.schema import DatasetInfo, DatasetSource, DownloadInfo
 from sdcore.sources.archives import find_member
-from sdcore.sources.csv_pixels import read_csv_pixels
-from sdcore.sources.raw_arrays import examples
+from sdcore.sources.formats.csv_pixels import read_csv_pixels
+from sdcore.sources.formats.raw_arrays import examples
 from sdrecipes.images._arrays import DIGITS, labelled_images
 
 

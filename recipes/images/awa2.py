@@ -9,9 +9,9 @@ from sdcore.errors import BadInput, SourceError
 from sdcore.features import Array
 from sdcore.recipes.base import BaseDatasetBuilder, Split, class_names
 from sdcore.schema import DatasetInfo, DatasetSource, DownloadInfo
-from sdcore.sources.class_folders import content, pictures_under
-from sdcore.sources.index_files import IndexFile, index_files
-from sdcore.sources.listed_files import Routed
+from sdcore.sources.formats.index_files import IndexFile, index_files
+from sdcore.sources.labels.class_folders import content, pictures_under
+from sdcore.sources.labels.listed_files import Routed
 from sdrecipes.images._photos import photo_info
 
 _ATTRIBUTES = 85

@@ -8,8 +8,8 @@ from sdcore.features import Image, Value
 from sdcore.recipes.base import BaseDatasetBuilder, Columns, Examples, Split
 from sdcore.schema import DatasetInfo, DatasetSource, DownloadInfo, Features
 from sdcore.sources.archives import find_member
-from sdcore.sources.mat_arrays import read_mat
-from sdcore.sources.picking import in_order
+from sdcore.sources.archives.picking import in_order
+from sdcore.sources.formats.mat_arrays import read_mat
 
 
 class Cars3D(BaseDatasetBuilder):

@@ -6,9 +6,9 @@ from sdcore.features import Array, Image, Value
 from sdcore.recipes.base import BaseDatasetBuilder, Split, class_names
 from sdcore.schema import DatasetInfo, DatasetSource, DownloadInfo, Features
 from sdcore.sources.archives import members
-from sdcore.sources.class_folders import path_parts
-from sdcore.sources.index_files import IndexFile, index_file
-from sdcore.sources.listed_files import Listed, Routed, listed_examples
+from sdcore.sources.formats.index_files import IndexFile, index_file
+from sdcore.sources.labels.class_folders import path_parts
+from sdcore.sources.labels.listed_files import Listed, Routed, listed_examples
 
 _PARTITIONS = {"0": "train", "1": "validation", "2": "test"}
 _FLAGS = {"1": True, "-1": False}

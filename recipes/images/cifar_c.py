@@ -13,9 +13,9 @@ from sdcore.errors import SourceError
 from sdcore.features import Value
 from sdcore.recipes.base import BaseDatasetBuilder, Examples, Split, class_names
 from sdcore.schema import DatasetInfo, DatasetSource, DownloadInfo
-from sdcore.sources.npy import read_npy
-from sdcore.sources.picking import in_order
-from sdcore.sources.raw_arrays import WRONG_FILE_HINT, RawArray, examples
+from sdcore.sources.archives.picking import in_order
+from sdcore.sources.formats.npy import read_npy
+from sdcore.sources.formats.raw_arrays import WRONG_FILE_HINT, RawArray, examples
 from sdrecipes.images._arrays import labelled_images
 from sdrecipes.images._cifar import CIFAR10_CLASSES
 from sdrecipes.images._corruptions import BENCHMARK, EXTRA

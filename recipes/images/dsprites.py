@@ -13,8 +13,8 @@ from sdcore.errors import SourceError
 from sdcore.features import Array, Image
 from sdcore.recipes.base import Columns, Split
 from sdcore.schema import DatasetInfo, DatasetSource, DownloadInfo, Features
-from sdcore.sources.raw_arrays import WRONG_FILE_HINT
-from sdcore.sources.streams import reading
+from sdcore.sources.archives.streams import reading
+from sdcore.sources.formats.raw_arrays import WRONG_FILE_HINT
 from sdrecipes.images._hdf5 import Hdf5Rows
 
 _SIDE = 64

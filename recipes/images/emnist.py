@@ -8,9 +8,9 @@ from sdcore.extras import require
 from sdcore.recipes.base import BaseDatasetBuilder, Examples, Split
 from sdcore.schema import DatasetInfo, DatasetSource, DownloadInfo
 from sdcore.sources.archives import Member, find_member
-from sdcore.sources.idx import read_idx
-from sdcore.sources.raw_arrays import RawArray, examples
-from sdcore.sources.streams import reading
+from sdcore.sources.archives.streams import reading
+from sdcore.sources.formats.idx import read_idx
+from sdcore.sources.formats.raw_arrays import RawArray, examples
 from sdrecipes.images._arrays import labelled_images
 
 # The lower-case letters that look like their capitals are merged with them.

@@ -11,8 +11,8 @@ from sdcore.features import Array, Image, Value
 from sdcore.recipes.base import BaseDatasetBuilder, Examples, Split
 from sdcore.schema import DatasetInfo, DatasetSource, DownloadInfo, Features
 from sdcore.sources.archives import members
-from sdcore.sources.class_folders import content
-from sdcore.sources.named_files import named_files
+from sdcore.sources.labels.class_folders import content
+from sdcore.sources.labels.named_files import named_files
 
 # The frontal poses come again as `Front/personne*`, which this does not match.
 _STEM = r"person(\d\d)(\d)\d\d([+-]\d+)([+-]\d+)"

@@ -14,9 +14,9 @@ from sdcore.features import Array
 from sdcore.recipes.base import BaseDatasetBuilder, Split
 from sdcore.schema import DatasetInfo, DatasetSource, DownloadInfo
 from sdcore.sources.archives import Member, members
-from sdcore.sources.class_folders import content
-from sdcore.sources.index_files import IndexFile, index_files
-from sdcore.sources.listed_files import Listed, Routed, listed_examples
+from sdcore.sources.formats.index_files import IndexFile, index_files
+from sdcore.sources.labels.class_folders import content
+from sdcore.sources.labels.listed_files import Listed, Routed, listed_examples
 from sdrecipes.images._photos import photo_info
 
 _NAME_LISTS = {"variant": "variants.txt", "family": "families.txt", "manufacturer": "manufacturers.txt"}
@@ -67,6 +67,6 @@ class FGVCAircraft(BaseDatasetBuilder):
 
 
 def _without_banner(member: Member) -> np.ndarray:
-    from sdcore.features.image_decoding import decode_image
+    from sdcore.features.image.decoding import decode_image
 
     return decode_image(member.read(), "RGB")[:-_BANNER_ROWS]

@@ -3,7 +3,7 @@
 from sdcore.features import Value
 from sdcore.recipes.base import Columns, Split
 from sdcore.schema import DatasetInfo, DatasetSource, DownloadInfo
-from sdcore.sources.raw_arrays import RawArray
+from sdcore.sources.formats.raw_arrays import RawArray
 from sdrecipes.images._arrays import labelled_images
 from sdrecipes.images._hdf5 import Hdf5Rows
 

@@ -9,9 +9,9 @@ from typing import Any
 from sdcore.features import Array, Array3D, ClassLabel, Image
 from sdcore.recipes.base import BaseDatasetBuilder, Examples, Split
 from sdcore.schema import DatasetInfo, DatasetSource, DownloadInfo, Features
-from sdcore.sources.npy import read_npz
-from sdcore.sources.picking import asset_file
-from sdcore.sources.raw_arrays import examples
+from sdcore.sources.archives.picking import asset_file
+from sdcore.sources.formats.npy import read_npz
+from sdcore.sources.formats.raw_arrays import examples
 
 _SETS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
 _CONFIGS: dict[str, tuple[dict[str, Any], str]] = {

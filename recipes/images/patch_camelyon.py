@@ -5,8 +5,8 @@ from contextlib import contextmanager
 
 from sdcore.recipes.base import Split
 from sdcore.schema import DatasetInfo, DatasetSource, DownloadInfo
-from sdcore.sources.hdf5 import open_hdf5
-from sdcore.sources.raw_arrays import RawArray
+from sdcore.sources.formats.hdf5 import open_hdf5
+from sdcore.sources.formats.raw_arrays import RawArray
 from sdrecipes.images._arrays import labelled_images
 from sdrecipes.images._hdf5 import Hdf5Rows
 

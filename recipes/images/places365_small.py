@@ -6,8 +6,8 @@ from pathlib import Path
 from sdcore.recipes.base import BaseDatasetBuilder, Examples, Split, class_names
 from sdcore.schema import DatasetInfo, DatasetSource, DownloadInfo
 from sdcore.sources.archives import members
-from sdcore.sources.index_files import index_files
-from sdcore.sources.listed_files import Listed, listed_examples
+from sdcore.sources.formats.index_files import index_files
+from sdcore.sources.labels.listed_files import Listed, listed_examples
 from sdrecipes.images._photos import photo_info
 
 # Each split's list, and the folder that its paths start from.

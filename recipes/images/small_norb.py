@@ -5,9 +5,9 @@ from pathlib import Path
 from sdcore.features import ClassLabel, Image, Value
 from sdcore.recipes.base import BaseDatasetBuilder, Examples, Split
 from sdcore.schema import DatasetInfo, DatasetSource, DownloadInfo, Features
-from sdcore.sources.norb import read_norb
-from sdcore.sources.picking import asset_file
-from sdcore.sources.raw_arrays import RawArray, examples
+from sdcore.sources.archives.picking import asset_file
+from sdcore.sources.formats.norb import read_norb
+from sdcore.sources.formats.raw_arrays import RawArray, examples
 
 _HOME = "https://cs.nyu.edu/~ylclab/data/norb-v1.0-small/"
 _STEMS = {

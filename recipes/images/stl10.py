@@ -7,9 +7,9 @@ import numpy as np
 from sdcore.errors import SourceError
 from sdcore.recipes.base import BaseDatasetBuilder, Columns, Split
 from sdcore.schema import DatasetInfo, DatasetSource, DownloadInfo
-from sdcore.sources.picking import in_order
-from sdcore.sources.raw_arrays import WRONG_FILE_HINT, RawArray, examples
-from sdcore.sources.records import read_records
+from sdcore.sources.archives.picking import in_order
+from sdcore.sources.formats.raw_arrays import WRONG_FILE_HINT, RawArray, examples
+from sdcore.sources.formats.records import read_records
 from sdrecipes.images._arrays import labelled_images
 
 _CLASSES = ["airplane", "bird", "car", "cat", "deer", "dog", "horse", "monkey", "ship", "truck"]

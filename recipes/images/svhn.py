@@ -6,9 +6,9 @@ import numpy as np
 
 from sdcore.recipes.base import BaseDatasetBuilder, Examples, Split
 from sdcore.schema import DatasetInfo, DatasetSource, DownloadInfo
-from sdcore.sources.mat_arrays import read_mat
-from sdcore.sources.picking import asset_file
-from sdcore.sources.raw_arrays import RawArray, examples
+from sdcore.sources.archives.picking import asset_file
+from sdcore.sources.formats.mat_arrays import read_mat
+from sdcore.sources.formats.raw_arrays import RawArray, examples
 from sdrecipes.images._arrays import DIGITS, labelled_images
 
 

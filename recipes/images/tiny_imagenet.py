@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from sdcore.recipes.base import BaseDatasetBuilder, Split, class_names
 from sdcore.schema import DatasetInfo, DatasetSource, DownloadInfo
 from sdcore.sources.archives import members
-from sdcore.sources.class_folders import content, pictures_under
-from sdcore.sources.index_files import index_files
-from sdcore.sources.listed_files import Listed, Routed, listed_examples
+from sdcore.sources.formats.index_files import index_files
+from sdcore.sources.labels.class_folders import content, pictures_under
+from sdcore.sources.labels.listed_files import Listed, Routed, listed_examples
 from sdrecipes.images._photos import photo_info
 
 

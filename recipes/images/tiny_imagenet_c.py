@@ -8,7 +8,7 @@ from sdcore.errors import BadInput
 from sdcore.features import Value
 from sdcore.recipes.base import BaseDatasetBuilder, Examples, Split, class_names
 from sdcore.schema import DatasetInfo, DatasetSource, DownloadInfo
-from sdcore.sources.class_folders import content, pictures_under
+from sdcore.sources.labels.class_folders import content, pictures_under
 from sdrecipes.images._corruptions import BENCHMARK, EXTRA
 from sdrecipes.images._photos import photo_info
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from sdcore.errors import BadInput, SourceError
-from sdcore.sources.member import Member
+from sdcore.sources.archives.member import Member
 from sdrecipes.scenes import _views
 
 # Each is a pinhole when its coefficients are zero.

@@ -8,8 +8,8 @@ import numpy as np
 
 from sdcore.errors import BadInput, SourceError
 from sdcore.features import Array, Image, Value
-from sdcore.features.image_decoding import pillow
-from sdcore.features.image_jpeg import jpeg_header
+from sdcore.features.image.decoding import pillow
+from sdcore.features.image.jpeg import jpeg_header
 from sdcore.schema import DownloadInfo, Features
 from sdcore.sources.archives import Archive, missing
 from sdcore.store.address import name_key

@@ -11,7 +11,7 @@ from sdcore.errors import BadInput, SourceError
 from sdcore.recipes.base import BaseDatasetBuilder, Examples, Split
 from sdcore.schema import DatasetInfo, DatasetSource, DownloadInfo
 from sdcore.sources.archives import Archive, missing
-from sdcore.sources.member import Member
+from sdcore.sources.archives.member import Member
 from sdrecipes.scenes import _views
 
 _CAMERAS = "poses_bounds.npy"

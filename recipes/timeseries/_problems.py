@@ -4,7 +4,7 @@ from pathlib import Path
 
 from sdcore.recipes.base import BaseDatasetBuilder, Examples
 from sdcore.schema import DatasetInfo, DatasetSource, DownloadInfo, Features
-from sdcore.sources.ts import find_ts
+from sdcore.sources.formats.ts import find_ts
 
 SITE = "https://www.timeseriesclassification.com/"
 

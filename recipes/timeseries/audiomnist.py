@@ -9,8 +9,8 @@ from sdcore.features import Value
 from sdcore.recipes.base import BaseDatasetBuilder, Examples, Split
 from sdcore.schema import DatasetInfo, DatasetSource, DownloadInfo
 from sdcore.sources.archives import members
-from sdcore.sources.clips import named_clips
-from sdcore.sources.index_files import IndexFile
+from sdcore.sources.formats.index_files import IndexFile
+from sdcore.sources.labels.clips import named_clips
 from sdrecipes.timeseries._audio import DIGITS, audio_info
 
 _SPEAKER_FILE = "audioMNIST_meta.txt"

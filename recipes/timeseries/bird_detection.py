@@ -6,8 +6,8 @@ from typing import ClassVar
 from sdcore.features import Value
 from sdcore.recipes.base import BaseDatasetBuilder, Examples, Split
 from sdcore.schema import DatasetInfo, DatasetSource, DownloadInfo
-from sdcore.sources.clips import listed_clips
-from sdcore.sources.index_files import index_file
+from sdcore.sources.formats.index_files import index_file
+from sdcore.sources.labels.clips import listed_clips
 from sdrecipes.timeseries._audio import audio_info, zenodo
 
 _CHALLENGE = "http://machine-listening.eecs.qmul.ac.uk/bird-audio-detection-challenge/"

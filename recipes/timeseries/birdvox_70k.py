@@ -6,8 +6,8 @@ from typing import ClassVar
 from sdcore.features import Value
 from sdcore.recipes.base import BaseDatasetBuilder, Examples, Split
 from sdcore.schema import DatasetInfo, DatasetSource
-from sdcore.sources.hdf5_groups import group_arrays
-from sdcore.sources.index_files import plain_file
+from sdcore.sources.formats.hdf5_groups import group_arrays
+from sdcore.sources.formats.index_files import plain_file
 from sdrecipes.timeseries._audio import audio_info, zenodo
 
 _SENSORS = (1, 2, 3, 5, 7, 10)

@@ -8,8 +8,8 @@ from sdcore.errors import SourceError
 from sdcore.features import Audio, ClassLabel, Sequence as ListOf, Value
 from sdcore.recipes.base import BaseDatasetBuilder, Examples, Split
 from sdcore.schema import DatasetInfo, DatasetSource, Features
-from sdcore.sources.clips import listed_clips
-from sdcore.sources.index_files import index_files
+from sdcore.sources.formats.index_files import index_files
+from sdcore.sources.labels.clips import listed_clips
 from sdrecipes.timeseries._audio import zenodo
 
 

@@ -6,9 +6,9 @@ from typing import ClassVar
 from sdcore.features import Value
 from sdcore.recipes.base import BaseDatasetBuilder, Split, class_names
 from sdcore.schema import DatasetInfo, DatasetSource, DownloadInfo
-from sdcore.sources.clips import routed_clips
-from sdcore.sources.index_files import index_files
-from sdcore.sources.listed_files import Listed, Routed
+from sdcore.sources.formats.index_files import index_files
+from sdcore.sources.labels.clips import routed_clips
+from sdcore.sources.labels.listed_files import Listed, Routed
 from sdrecipes.timeseries._audio import audio_info
 
 _FOLDS = {str(fold): fold for fold in range(1, 6)}

@@ -7,8 +7,8 @@ from typing import Any
 from sdcore.features import Value
 from sdcore.recipes.base import BaseDatasetBuilder, Split
 from sdcore.schema import DatasetInfo, DatasetSource, DownloadInfo
-from sdcore.sources.clips import named_clips, routed
-from sdcore.sources.listed_files import Routed
+from sdcore.sources.labels.clips import named_clips, routed
+from sdcore.sources.labels.listed_files import Routed
 from sdrecipes.timeseries._audio import DIGITS, audio_info
 
 

@@ -8,9 +8,9 @@ from sdcore.features import Audio, Value
 from sdcore.recipes.base import BaseDatasetBuilder, Examples, Split
 from sdcore.schema import DatasetInfo, DatasetSource, DownloadInfo, Features
 from sdcore.sources.archives import members
-from sdcore.sources.clips import listed_clips
-from sdcore.sources.index_files import index_files
-from sdcore.sources.listed_files import Listed, listed_examples
+from sdcore.sources.formats.index_files import index_files
+from sdcore.sources.labels.clips import listed_clips
+from sdcore.sources.labels.listed_files import Listed, listed_examples
 
 _BASE = "https://storage.googleapis.com/magentadata/datasets/groove"
 _FULL = DownloadInfo(

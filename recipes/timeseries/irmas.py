@@ -10,7 +10,7 @@ from sdcore.features import Audio, ClassLabel, Sequence as ListOf, Value
 from sdcore.recipes.base import BaseDatasetBuilder, Examples, Split
 from sdcore.schema import DatasetInfo, DatasetSource, Features
 from sdcore.sources.archives import members
-from sdcore.sources.clips import named_clips
+from sdcore.sources.labels.clips import named_clips
 from sdrecipes.timeseries._audio import zenodo
 
 _INSTRUMENTS = ("cel", "cla", "flu", "gac", "gel", "org", "pia", "sax", "tru", "vio", "voi")

@@ -6,7 +6,7 @@ from typing import ClassVar
 from sdcore.features import Value
 from sdcore.recipes.base import BaseDatasetBuilder, Examples, Split
 from sdcore.schema import DatasetInfo, DatasetSource
-from sdcore.sources.clips import clip_folders, named_clips
+from sdcore.sources.labels.clips import clip_folders, named_clips
 from sdrecipes.timeseries._audio import audio_info, zenodo
 
 

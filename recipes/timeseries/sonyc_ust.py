@@ -9,9 +9,9 @@ import numpy as np
 from sdcore.features import Array, Audio, Value
 from sdcore.recipes.base import BaseDatasetBuilder, Split, class_names
 from sdcore.schema import DatasetInfo, DatasetSource, Features
-from sdcore.sources.clips import routed_clips
-from sdcore.sources.index_files import index_file
-from sdcore.sources.listed_files import Listed, Routed
+from sdcore.sources.formats.index_files import index_file
+from sdcore.sources.labels.clips import routed_clips
+from sdcore.sources.labels.listed_files import Listed, Routed
 from sdrecipes.timeseries._audio import zenodo
 
 _COARSE = (

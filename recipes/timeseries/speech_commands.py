@@ -8,9 +8,9 @@ from sdcore.errors import BadInput
 from sdcore.features import Value
 from sdcore.recipes.base import BaseDatasetBuilder, Split, class_names
 from sdcore.schema import DatasetInfo, DatasetSource, DownloadInfo
-from sdcore.sources.clips import clip_folders, named_clips, routed
-from sdcore.sources.index_files import index_files
-from sdcore.sources.listed_files import Routed
+from sdcore.sources.formats.index_files import index_files
+from sdcore.sources.labels.clips import clip_folders, named_clips, routed
+from sdcore.sources.labels.listed_files import Routed
 from sdrecipes.timeseries._audio import audio_info
 
 _BASE = "http://download.tensorflow.org/data/speech_commands"

@@ -6,8 +6,8 @@ from typing import ClassVar
 from sdcore.features import Value
 from sdcore.recipes.base import BaseDatasetBuilder, Examples, Split, class_names
 from sdcore.schema import DatasetInfo, DatasetSource
-from sdcore.sources.clips import listed_clips
-from sdcore.sources.index_files import index_files
+from sdcore.sources.formats.index_files import index_files
+from sdcore.sources.labels.clips import listed_clips
 from sdrecipes.timeseries._audio import audio_info, zenodo
 
 _SCENES = (

@@ -7,7 +7,7 @@ from typing import ClassVar
 from sdcore.features import Value
 from sdcore.recipes.base import BaseDatasetBuilder, Examples, Split
 from sdcore.schema import DatasetInfo, DatasetSource, DownloadInfo
-from sdcore.sources.clips import clip_folders, named_clips
+from sdcore.sources.labels.clips import clip_folders, named_clips
 from sdrecipes.timeseries._audio import audio_info
 
 # A second take is marked after the vowel, as in "_a(1)".

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from sdcore.recipes.base import BaseDatasetBuilder, Examples, Split
 from sdcore.schema import DatasetInfo, DatasetSource, DownloadInfo
-from sdcore.sources.clips import named_clips
+from sdcore.sources.labels.clips import named_clips
 from sdrecipes.timeseries._audio import audio_info
 
 

@@ -9,8 +9,8 @@ from typing import Any
 
 from sdcore.errors import SourceError
 from sdcore.sources.archives import Member, members, missing
-from sdcore.sources.index_files import IndexFile, plain_file
-from sdcore.sources.listed_files import Listed
+from sdcore.sources.formats.index_files import IndexFile, plain_file
+from sdcore.sources.labels.listed_files import Listed
 
 _LISTS = ("labels", "train", "validation", "test")
 # The older release has these as loose files, and no answers for `test`.

@@ -8,9 +8,9 @@ from sdcore.features import Value, Video
 from sdcore.recipes.base import BaseDatasetBuilder, Examples, Split
 from sdcore.schema import DatasetInfo, DatasetSource, DownloadInfo, Features
 from sdcore.sources.archives import Member, members
-from sdcore.sources.index_files import index_file
-from sdcore.sources.listed_files import Listed, listed_examples, video_content
-from sdcore.sources.named_files import named_files
+from sdcore.sources.formats.index_files import index_file
+from sdcore.sources.labels.listed_files import Listed, listed_examples, video_content
+from sdcore.sources.labels.named_files import named_files
 
 
 class CLEVRER(BaseDatasetBuilder):

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from sdcore.features import ClassLabel, Video
-from sdcore.features.video_values import VideoFile
+from sdcore.features.video.values import VideoFile
 from sdcore.recipes.base import BaseDatasetBuilder, Examples, Split
 from sdcore.schema import DatasetInfo, DatasetSource, Features
 

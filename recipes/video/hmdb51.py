@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from sdcore.features import ClassLabel, Value, Video
 from sdcore.recipes.base import BaseDatasetBuilder, Split, class_names
 from sdcore.schema import DatasetInfo, DatasetSource, DownloadInfo, Features
-from sdcore.sources.index_files import index_files
-from sdcore.sources.listed_files import Listed, Routed, listed_examples, video_content
-from sdcore.sources.nested_archives import flattened
+from sdcore.sources.archives.nested import flattened
+from sdcore.sources.formats.index_files import index_files
+from sdcore.sources.labels.listed_files import Listed, Routed, listed_examples, video_content
 
 _TAGS = {"1": "train", "2": "test", "0": None}
 

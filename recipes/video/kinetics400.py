@@ -14,10 +14,10 @@ from sdcore.features import ClassLabel, Value, Video
 from sdcore.recipes.base import BaseDatasetBuilder, Examples, Split, class_names
 from sdcore.schema import DatasetInfo, DatasetSource, DownloadInfo, Features
 from sdcore.sources.archives import members, missing
-from sdcore.sources.class_folders import path_parts
-from sdcore.sources.index_files import IndexFile, index_file
-from sdcore.sources.listed_files import video_content
-from sdcore.sources.named_files import named_files
+from sdcore.sources.formats.index_files import IndexFile, index_file
+from sdcore.sources.labels.class_folders import path_parts
+from sdcore.sources.labels.listed_files import video_content
+from sdcore.sources.labels.named_files import named_files
 
 _SHORT_NAMES = {"train": "train", "validation": "val", "test": "test"}
 # An id may itself hold underscores, so the times are taken from the right.

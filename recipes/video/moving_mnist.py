@@ -12,8 +12,8 @@ from sdcore.errors import SourceError
 from sdcore.features.array import Array3D
 from sdcore.recipes.base import BaseDatasetBuilder, Columns, Examples, Split
 from sdcore.schema import DatasetInfo, DatasetSource, DownloadInfo, Features
-from sdcore.sources.index_files import plain_file
-from sdcore.sources.streams import reading
+from sdcore.sources.archives.streams import reading
+from sdcore.sources.formats.index_files import plain_file
 
 _FILE = "mnist_test_seq.npy"
 _SHAPE = (20, 64, 64)

@@ -13,8 +13,8 @@ from pathlib import Path
 from sdcore.features import ClassLabel, Sequence as ListOf, Value, Video
 from sdcore.recipes.base import BaseDatasetBuilder, Split
 from sdcore.schema import DatasetInfo, DatasetSource, DownloadInfo, Features
-from sdcore.sources.listed_files import Routed, listed_examples, video_content
-from sdcore.sources.wrapped_slices import is_zip, sliced_members
+from sdcore.sources.archives.wrapped_slices import is_zip, sliced_members
+from sdcore.sources.labels.listed_files import Routed, listed_examples, video_content
 from sdrecipes.video._ssv2_labels import LOOSE_NAMES, Annotations
 
 _STEM = "20bn-something-something-v2"

@@ -8,8 +8,8 @@ from sdcore.features import ClassLabel, Value, Video
 from sdcore.recipes.base import BaseDatasetBuilder, Split, class_names
 from sdcore.schema import DatasetInfo, DatasetSource, DownloadInfo, Features
 from sdcore.sources.archives import members
-from sdcore.sources.index_files import index_files
-from sdcore.sources.listed_files import Listed, Routed, listed_examples, video_content
+from sdcore.sources.formats.index_files import index_files
+from sdcore.sources.labels.listed_files import Listed, Routed, listed_examples, video_content
 
 _ROWS = {"split1": (9537, 3783), "split2": (9586, 3734), "split3": (9624, 3696)}
 _RAR = DownloadInfo(url="https://www.crcv.ucf.edu/datasets/human-actions/ucf101/UCF101.rar")

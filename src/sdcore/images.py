@@ -1,6 +1,6 @@
 """The image datasets by class name: `CIFAR10(split="train")` is `sdcore.load("cifar10", "train")`."""
 
-from sdcore.loader.spellings import Spelling
+from sdcore.loader.class_names import Spelling
 
 ArabicCharacters = Spelling("arabic-characters")
 ArabicDigits = Spelling("arabic-digits")

@@ -4,7 +4,10 @@ from dataclasses import dataclass
 
 from sdcore.errors import UsageError
 
-FORMATS = ("arrow", "lance")
+# Each folder of `sdcore.layouts`, with the name that a manifest gives its layout.
+LAYOUTS = {"arrow": "arrow-shards", "lance": "lance-rows", "frames": "lance-video-frames"}
+# What --format takes. Frames are asked for as a way to store videos.
+FORMATS = tuple(folder for folder in LAYOUTS if folder != "frames")
 VIDEO_STORAGES = ("path", "bytes", "frames")
 CODECS = ("webp", "jpeg", "raw")
 
@@ -20,6 +23,10 @@ class StoreOptions:
     resize: int | None = None
     limit: int | None = None
     pipeline: list[dict[str, object]] | None = None
+
+    @property
+    def layout(self) -> str:
+        return LAYOUTS["frames" if self.video == "frames" else self.format]
 
     def __post_init__(self) -> None:
         for flag, value, choices in [

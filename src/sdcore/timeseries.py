@@ -1,6 +1,6 @@
 """The audio and time-series datasets by class name: `FSDD("train")` is `sdcore.load("fsdd", "train")`."""
 
-from sdcore.loader.spellings import Spelling
+from sdcore.loader.class_names import Spelling
 
 AudioMNIST = Spelling("audiomnist")
 BirdVox70k = Spelling("birdvox-70k")

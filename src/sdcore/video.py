@@ -1,6 +1,6 @@
 """The video datasets by class name: `UCF101(split="train")` is `sdcore.load("ucf101", "train")`."""
 
-from sdcore.loader.spellings import Spelling
+from sdcore.loader.class_names import Spelling
 
 CLEVRER = Spelling("clevrer")
 HMDB51 = Spelling("hmdb51")

@@ -5,7 +5,7 @@ import pytest
 
 import sdcore
 from sdcore import images, timeseries, video
-from sdcore.loader.spellings import Spelling
+from sdcore.loader.class_names import Spelling
 from sdcore.recipes.finding import catalogue
 from support.catalogue import all_cases
 

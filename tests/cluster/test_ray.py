@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 import sdcore
-from sdcore.building.ray_retries import RETRIES
+from sdcore.building.ray.retries import RETRIES
 from support.environment import need_program
 from support.ray_cluster import RayCluster
 from support.shipping import prepare_clips

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image, ImageOps
 
 import sdcore
-from sdcore.features.image_decoding import decode_image, plain_jpeg_size
+from sdcore.features.image.decoding import decode_image, plain_jpeg_size
 from support.catalogue import jpeg, picture, pixels, png
 from support.environment import shared
 

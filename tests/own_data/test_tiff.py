@@ -9,8 +9,8 @@ import tifffile
 from PIL import Image
 
 import sdcore
-from sdcore.features.image_decoding import decode_image
-from sdcore.features.image_encoding import image_file
+from sdcore.features.image.decoding import decode_image
+from sdcore.features.image.encoding import image_file
 from support.steps import dataset
 
 TYPES = ["u1", "u2", "u4", "u8", "i1", "i2", "i4", "f2", "f4", "f8"]

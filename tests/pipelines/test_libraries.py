@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pytest
 
-from sdcore.pipelines import resizing
+from sdcore.features.image import resizing
 from support.steps import photo
 
 

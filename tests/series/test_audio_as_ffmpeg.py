@@ -11,7 +11,7 @@ import soundfile
 
 import sdcore
 from sdcore.errors import BadInput
-from sdcore.features.audio_files import read_audio
+from sdcore.features.audio.files import read_audio
 from support.sound import ffmpeg, wav_bytes
 
 RATE, LENGTH = 48_000, 60_000

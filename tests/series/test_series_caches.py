@@ -11,7 +11,7 @@ import soundfile
 import sdcore
 from sdcore import Audio, BaseDatasetBuilder, DatasetInfo, Features, Series
 from sdcore.errors import BadInput, RecipeError
-from sdcore.features.waveform import draw_waveform
+from sdcore.features.audio.waveform import draw_waveform
 from support.environment import shared
 from support.sound import heard, samples, wav
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 from sdcore.errors import BadInput, SourceError
-from sdcore.sources import ts
+from sdcore.sources.formats import ts
 from support.environment import shared
 
 CLEAN = "# note\n@problemName P\n@dimensions 2\n@classLabel true b a\n@data\n1,2.5:3,?:a\n-4e1:5:b\n"

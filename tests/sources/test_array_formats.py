@@ -10,17 +10,18 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 from sdcore.errors import SourceError
-from sdcore.sources.csv_pixels import read_csv_pixels
-from sdcore.sources.hdf5 import open_hdf5
-from sdcore.sources.idx import read_idx
-from sdcore.sources.mat_arrays import read_mat
-from sdcore.sources.member import PackedFile
-from sdcore.sources.norb import read_norb
-from sdcore.sources.npy import read_npy, read_npz
-from sdcore.sources.picking import in_order
-from sdcore.sources.pickles import read_pickled
-from sdcore.sources.raw_arrays import RawArray, column_batches, row_ranges
-from sdcore.sources.records import read_records
+from sdcore.sources.archives.member import PackedFile
+from sdcore.sources.archives.names import Stored
+from sdcore.sources.archives.picking import in_order
+from sdcore.sources.formats.csv_pixels import read_csv_pixels
+from sdcore.sources.formats.hdf5 import open_hdf5
+from sdcore.sources.formats.idx import read_idx
+from sdcore.sources.formats.mat_arrays import read_mat
+from sdcore.sources.formats.norb import read_norb
+from sdcore.sources.formats.npy import read_npy, read_npz
+from sdcore.sources.formats.pickles import read_pickled
+from sdcore.sources.formats.raw_arrays import RawArray, column_batches, row_ranges
+from sdcore.sources.formats.records import read_records
 from support.catalogue import mat, pixels, write_archive
 from support.raw_arrays import compressed_mat, hdf5, idx, norb, npy, npz, python2_pickle
 
@@ -30,7 +31,7 @@ fuzz = settings(max_examples=150, deadline=None, database=None, derandomize=True
 
 def file_of(content):
     stream = io.BytesIO(content)
-    return PackedFile("data", "test", lambda: stream, size=len(content), depth=1, access="by byte")
+    return PackedFile(Stored("data", lambda: stream, len(content), "by byte"), "test", 1)
 
 
 def hdf5_whole(member):
@@ -144,8 +145,8 @@ def test_files_that_do_not_belong_together_are_named():
 
 
 def test_hdf5_parts_follow_the_chunks_and_cover_every_row(monkeypatch):
-    monkeypatch.setattr("sdcore.sources.raw_arrays._PART_BYTES", 35)
-    monkeypatch.setattr("sdcore.sources.raw_arrays._PIECE_BYTES", 20)
+    monkeypatch.setattr("sdcore.sources.formats.raw_arrays._PART_BYTES", 35)
+    monkeypatch.setattr("sdcore.sources.formats.raw_arrays._PIECE_BYTES", 20)
     array = pixels(1, 20, 5)
     with open_hdf5(file_of(gzip.compress(hdf5({"x": array}, chunk_rows=3))), "x") as [stored]:
         parts = row_ranges(stored)

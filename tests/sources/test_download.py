@@ -15,7 +15,7 @@ import pytest
 from sdcore.errors import ChecksumMismatch, DownloadError
 from sdcore.events import Progress
 from sdcore.schema import DownloadInfo
-from sdcore.sources.download import download, find_download
+from sdcore.sources.fetch.download import download, find_download
 from support.http import Server, cut, page, redirect, served, stall, status
 
 BODY = random.Random(0).randbytes(600_000)
@@ -157,7 +157,9 @@ def test_a_partial_file_outlives_an_error_page_and_is_dropped_when_damaged(serve
 def test_a_killed_process_is_resumed(server, info, tmp_path):
     release = threading.Event()
     server.script("/a.bin", stall(200_000, release))
-    code = "from sdcore.sources.download import *; import sys; download(DownloadInfo(sys.argv[1]), Path())"
+    code = (
+        "from sdcore.sources.fetch.download import *; import sys; download(DownloadInfo(sys.argv[1]), Path())"
+    )
     with subprocess.Popen([sys.executable, "-c", code, info.url], cwd=tmp_path) as process:
         try:
             wait_for_partial(tmp_path, 200_000)
@@ -171,7 +173,7 @@ def test_a_killed_process_is_resumed(server, info, tmp_path):
 @pytest.mark.parametrize("locks_work", [True, False])
 def test_two_downloads_at_once_leave_one_good_file(locks_work, server, info, tmp_path, monkeypatch):
     if not locks_work:
-        monkeypatch.setattr("sdcore.sources.download.locked", lambda *args: contextlib.nullcontext())
+        monkeypatch.setattr("sdcore.sources.fetch.download.locked", lambda *args: contextlib.nullcontext())
     release = threading.Event()
     server.script("/a.bin", stall(200_000, release))
     with ThreadPoolExecutor() as pool:

@@ -1,7 +1,7 @@
 import pytest
 
 from sdcore.errors import SourceError
-from sdcore.sources.index_files import index_file, index_files
+from sdcore.sources.formats.index_files import index_file, index_files
 from support.catalogue import write_archive
 
 

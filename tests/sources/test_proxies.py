@@ -11,8 +11,8 @@ import httpx
 import pytest
 
 import sdcore
-from sdcore.sources.download import download
-from sdcore.sources.proxies import is_exempt
+from sdcore.network.proxies import is_exempt
+from sdcore.sources.fetch.download import download
 from support.environment import need_program
 from support.http import Server, redirect
 from support.proxies import Authority, Relay
@@ -146,7 +146,7 @@ def test_a_proxy_may_speak_tls_itself(site, client, scheme):
 @pytest.mark.parametrize("source", ["REQUESTS_CA_BUNDLE", "AWS_CA_BUNDLE", "the system"])
 def test_other_programs_bundles_and_the_systems_are_trusted(site, client, source, authority, monkeypatch):
     if source == "the system":
-        monkeypatch.setattr("sdcore.sources.certificates._SYSTEM_FILES", [authority.file])
+        monkeypatch.setattr("sdcore.network.certificates._SYSTEM_FILES", [authority.file])
     assert site({} if source == "the system" else {source: "{ca}"}, "https").route(client) == []
 
 
@@ -185,7 +185,7 @@ def test_a_proxy_that_fails_is_named_without_its_password(site, client, scheme, 
 
 @pytest.mark.parametrize("answer", [b"", b"nonsense"], ids=["silent", "garbled"])
 def test_a_socks_proxy_that_does_not_greet_is_named(site, answer, monkeypatch):
-    monkeypatch.setattr("sdcore.sources.fetching._TIMEOUT", httpx.Timeout(0.1))
+    monkeypatch.setattr("sdcore.sources.fetch.http._TIMEOUT", httpx.Timeout(0.1))
     monkeypatch.setattr("support.proxies._greet_socks", lambda client, login: client.sendall(answer) or b"")
     assert "ALL_PROXY" in failure(site({"ALL_PROXY": "socks5://{socks}"}), "download")
 

@@ -74,7 +74,7 @@ def test_dsprites_draws_depend_on_the_row_alone(config, digest, tmp_path, monkey
     stem.with_suffix(".hdf5").write_bytes(
         hdf5({"imgs": masks, "latents/classes": factors, "latents/values": factors})
     )
-    monkeypatch.setattr("sdcore.sources.raw_arrays._PART_BYTES", 1)
+    monkeypatch.setattr("sdcore.sources.formats.raw_arrays._PART_BYTES", 1)
     built = []
     for suffix in (".npz", ".hdf5"):
         source = stem.with_suffix(suffix)

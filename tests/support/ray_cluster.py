@@ -55,7 +55,7 @@ class RayCluster:
 def serve():
     from ray.cluster_utils import Cluster
 
-    from sdcore.building.ray_connection import OBJECT_STORE_BYTES, confined_to_loopback
+    from sdcore.building.ray.connection import OBJECT_STORE_BYTES, confined_to_loopback
 
     node = {"num_cpus": 1, "object_store_memory": OBJECT_STORE_BYTES, "include_dashboard": False}
     quick_to_notice = {"health_check_initial_delay_ms": 0, "health_check_period_ms": 300}

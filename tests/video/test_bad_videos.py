@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import sdcore
-from sdcore.features.video_scan import scan
+from sdcore.features.video.scan import scan
 from support.catalogue import png
 from support.environment import shared
 from support.video import encode, ffmpeg, numbered, numbers_of, prepare_clips

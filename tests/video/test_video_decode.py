@@ -9,7 +9,7 @@ import pytest
 
 import sdcore
 from sdcore import VideoDecodeConfig
-from sdcore.loader import video_decoding
+from sdcore.features.video import decoding as video_decoding
 from support.video import DECODERS, encode, numbered, numbers_of, prepare_clips
 
 PLAIN = {"output": "numpy", "layout": "THWC", "dtype": "uint8"}

@@ -12,8 +12,8 @@ import PIL.Image
 import pytest
 
 import sdcore
-from sdcore.features import video
 from sdcore.features.base import Reading
+from sdcore.features.video import feature as video
 from support.catalogue import pixels
 from support.video import encode, numbered, numbers_of, prepare_clips
 

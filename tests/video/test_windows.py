@@ -10,12 +10,12 @@ import pyarrow as pa
 import pytest
 
 import sdcore
-from sdcore.backends.frames import ShortClipsWarning
-from sdcore.backends.lance import LanceHandle, import_lance
-from sdcore.features.video import EncodedFrames
+from sdcore.features.video.values import EncodedFrames
+from sdcore.layouts.frames.read import ShortClipsWarning
+from sdcore.layouts.lance.read import LanceHandle, import_lance
 from support.video import encode, numbered, numbers_of, prepare_clips, psnr
 
-pytestmark = pytest.mark.filterwarnings("ignore::sdcore.backends.frames.ShortClipsWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::sdcore.layouts.frames.read.ShortClipsWarning")
 
 # Six clips make two parts. Frames are numbered through all of them.
 LENGTHS, WIDTHS = [9, 2, 12, 7, 1, 10], [85, 64, 64, 59, 64, 32]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from sdcli.output import counted, say, size
 
 if TYPE_CHECKING:
-    from sdcore.operations.results import BuildResult
+    from sdcore.operations.prepare.results import BuildResult
 
 
 def show_build(result: BuildResult) -> None:

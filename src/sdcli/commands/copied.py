@@ -10,7 +10,7 @@ from sdcli import flags
 from sdcli.output import counted, say, size
 
 if TYPE_CHECKING:
-    from sdcore.operations.transfer import TransferResult
+    from sdcore.operations.transfer.command import TransferResult
 
 Address = Annotated[
     str, typer.Argument(metavar="ADDRESS", help="A bare name means the variant that it opens.")

@@ -15,7 +15,7 @@ from sdcli.progress import reporting
 from sdcore.errors import UsageError
 
 if TYPE_CHECKING:
-    from sdcore.operations.purge import PurgeResult
+    from sdcore.operations.purge.command import PurgeResult
 
 
 def purge(

@@ -13,7 +13,7 @@ from sdcli.output import counted, plain, present, say, size
 from sdcli.progress import reporting
 
 if TYPE_CHECKING:
-    from sdcore.operations.verify import VerifyResult
+    from sdcore.operations.verify.command import VerifyResult
 
 _PROBLEMS_SHOWN = 20
 

@@ -18,18 +18,18 @@ from sdcore.errors import (
     UsageError,
 )
 from sdcore.features.array import Array
+from sdcore.features.audio.feature import Audio, Series, rate_key
 from sdcore.features.base import Feature, Reading
-from sdcore.features.image import Image
+from sdcore.features.image.feature import Image
 from sdcore.features.scalar import ClassLabel, Value
 from sdcore.features.sequence import Sequence as ListFeature
-from sdcore.features.series import Audio, Series, rate_key
-from sdcore.pipelines.arrays import as_array, is_tensor
-from sdcore.pipelines.compose import Compose, name_of, run_stages
-from sdcore.pipelines.geometry import Geometric
-from sdcore.pipelines.layouts import column_layouts
-from sdcore.pipelines.pictures import PictureStep, is_picture
-from sdcore.pipelines.randomness import RANDOM_HINT, RandomnessRefused, Run
-from sdcore.pipelines.step import Results, Step, is_built_in
+from sdcore.pipelines.core.arrays import as_array, is_tensor
+from sdcore.pipelines.core.axes import column_layouts
+from sdcore.pipelines.core.compose import Compose, name_of, run_stages
+from sdcore.pipelines.core.randomness import RANDOM_HINT, RandomnessRefused, Run
+from sdcore.pipelines.core.step import Results, Step, is_built_in
+from sdcore.pipelines.images.geometry import Geometric
+from sdcore.pipelines.images.pictures import PictureStep, is_picture
 from sdcore.schema import Features
 
 _AS_ARRAYS = Reading(Path(), "numpy")

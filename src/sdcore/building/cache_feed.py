@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from sdcore.backends import open_rows
 from sdcore.building.cutting import Piece, Target, part_limits
 from sdcore.building.part import BATCH_BYTES
 from sdcore.building.shaping import added, shape
+from sdcore.examples import Skipped
 from sdcore.features.base import Reading
+from sdcore.layouts import open_rows
 from sdcore.options import StoreOptions
-from sdcore.recipes.base import Skipped
 from sdcore.store.build import Build
 from sdcore.store.manifest import Manifest
 

@@ -9,10 +9,10 @@ from pathlib import Path
 from sdcore.building.heartbeat import is_running
 from sdcore.errors import CacheDamaged, SdError
 from sdcore.store.build import Build, file_problem
+from sdcore.store.durable import sync, write_whole
 from sdcore.store.manifest import parse_manifest
 from sdcore.store.root import MANIFEST
 from sdcore.store.splits import BUILDING, RETIRED, SplitFolder, marker
-from sdcore.writers.durable import sync, write_whole
 
 _OWN_NAMES = re.compile(
     r"(manifest\.json|shard-[\d-]+\.arrow|(clips|staged-\d+|skipped-\d+)\.ipc)(\.\w+\.tmp)?"

@@ -14,8 +14,8 @@ from sdcore.building.part import PartJob
 from sdcore.building.rows import Block, weight
 from sdcore.errors import BadInput
 from sdcore.events import Progress, Report
-from sdcore.recipes.base import Columns, Skipped
-from sdcore.writers.base import SCRATCH
+from sdcore.examples import Columns, Skipped
+from sdcore.layouts.writer import SCRATCH
 
 _REPORT_EVERY = 64
 

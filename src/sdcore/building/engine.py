@@ -189,7 +189,7 @@ def run_parts(builds: Mapping[str, SplitBuild], pieces: Iterator[Piece], setting
 def _executor(builds: Mapping[str, SplitBuild], settings: RunSettings) -> Executor:
     if settings.ray is None:
         return LocalPool(settings.workers)
-    from sdcore.building.ray_executor import RayExecutor, raw_inputs
+    from sdcore.building.ray.executor import RayExecutor, raw_inputs
 
     folders = [build.workspace.folder for build in builds.values()]
     return RayExecutor(settings, folders, raw_inputs([build.draft for build in builds.values()]))

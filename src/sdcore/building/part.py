@@ -14,13 +14,13 @@ import xxhash
 
 from sdcore.building.rows import Block, weight
 from sdcore.errors import LIBRARY_FAULTS, BadInput, SdError, library_error
-from sdcore.recipes.base import Columns, Skipped
+from sdcore.examples import Columns, Skipped
+from sdcore.layouts import writer_class
 from sdcore.schema import Features
+from sdcore.store.durable import write_whole
 from sdcore.store.manifest import ListedFile, Part
 from sdcore.store.side_files import SkippedInput
 from sdcore.store.splits import BUILDING, marker
-from sdcore.writers import writer_class
-from sdcore.writers.durable import write_whole
 
 if TYPE_CHECKING:
     from sdcore.building.baking import Baking
@@ -144,11 +144,11 @@ class _PartBuilder:
                     self._add_example(row_key, example)
 
     def _encode_columns(self, block: Block) -> pa.RecordBatch | None:
-        """None when the block has to go row by row. Frames do: a second try would store them twice."""
+        """None when the block has to go row by row."""
         features = self.job.features
         if (
             self.job.baking
-            or self.job.layout == "lance-video-frames"
+            or not self.writer.encodes_twice_harmlessly
             or block.columns.keys() != features.keys()
         ):
             return None

@@ -14,11 +14,12 @@ from sdcore.building.rows import Block, guarded
 from sdcore.building.shaping import shape
 from sdcore.errors import RecipeError, SourceError, blaming
 from sdcore.events import Report
+from sdcore.examples import Columns
 from sdcore.options import StoreOptions
-from sdcore.recipes.base import BaseDatasetBuilder, Columns
+from sdcore.recipes.assets import changed_file
+from sdcore.recipes.base import BaseDatasetBuilder
 from sdcore.recipes.finding import Recipe
 from sdcore.schema import DatasetInfo
-from sdcore.sources.assets import changed_file
 from sdcore.store.manifest import Manifest, SourceRecord
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from sdcore.errors import UsageError
 from sdcore.options import StoreOptions
 from sdcore.schema import Features
-from sdcore.store.manifest import Layout, Manifest
+from sdcore.store.manifest import Manifest
 
 if TYPE_CHECKING:
     from sdcore.building.baking import Baking
@@ -76,12 +76,6 @@ def added(source: Manifest, target: StoreOptions) -> StoreOptions:
     )
 
 
-def layout_of(options: StoreOptions) -> Layout:
-    if options.video == "frames":
-        return "lance-video-frames"
-    return "lance-rows" if options.format == "lance" else "arrow-shards"
-
-
 def shape(
     features: Features, options: StoreOptions, first_example: Callable[[], Mapping[str, Any]]
 ) -> tuple[Features, Baking | None]:
@@ -98,7 +92,7 @@ def shape(
     if frames != (options.video == "frames"):
         raise UsageError("this dataset stores its videos as frames", "say so with --video frames")
     if frames:
-        from sdcore.backends.frames import frames_column
+        from sdcore.layouts.frames.read import frames_column
 
         frames_column(stored)
     if options.resize and not frames and not any(feature.kind == "Image" for feature in stored.values()):

@@ -20,14 +20,14 @@ from sdcore.building.part import FinishedPart
 from sdcore.building.states import build_state, is_live
 from sdcore.errors import CacheDamaged, SdError
 from sdcore.features.base import StoredFile
+from sdcore.layouts import writer_class
+from sdcore.layouts.writer import SCRATCH
 from sdcore.store.build import Build, file_problem
+from sdcore.store.durable import sync, write_whole
 from sdcore.store.manifest import ListedFile, Manifest, check_relative
 from sdcore.store.root import BUILDS
 from sdcore.store.side_files import parse_staged
 from sdcore.store.splits import BUILDING, SplitFolder, marker
-from sdcore.writers import writer_class
-from sdcore.writers.base import SCRATCH
-from sdcore.writers.durable import sync, write_whole
 
 
 class Workspace:

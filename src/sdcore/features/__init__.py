@@ -16,8 +16,8 @@ MODULES = {
     "Array3D": "array",
     "Array4D": "array",
     "Image": "image",
-    "Series": "series",
-    "Audio": "series",
+    "Series": "audio",
+    "Audio": "audio",
     "Video": "video",
 }
 

@@ -11,9 +11,9 @@ import pyarrow as pa
 from sdcore.errors import BadInput, RecipeError
 from sdcore.features import feature_from_json
 from sdcore.features.base import Column, Feature, Reading, Staging
-from sdcore.features.collation import collate_as_list
 from sdcore.features.numbers import cast_numbers
 from sdcore.features.scalar import ClassLabel, Value
+from sdcore.features.torch_collate import collate_as_list
 
 
 class Words(list[str]):

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sdcore.backends.base import Backend
 from sdcore.errors import UsageError
 from sdcore.features.base import Reading, torch_module
+from sdcore.layouts.backend import Backend
 from sdcore.loader.batches import Batches
 from sdcore.loader.formatting import Formatter, Request, Row, cut
 from sdcore.loader.order import Shuffle, check_epoch
@@ -25,9 +25,9 @@ from sdcore.user_code import call
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from sdcore.features.video.decode_config import VideoDecodeConfig
     from sdcore.loader.dataset_dict import StableDatasetDict
     from sdcore.loader.iterable import IterableView
-    from sdcore.loader.video_decoding import VideoDecodeConfig
 
 _FORMATS = (None, "numpy", "torch", "raw")
 # Plain iteration reads about this much at once.
@@ -230,7 +230,7 @@ class StableDataset:
         self, config: VideoDecodeConfig | Mapping[str, Any] | None = None, **overrides: Any
     ) -> StableDataset:
         """A view that decodes a video column as `config` says; with no arguments, one that does not."""
-        from sdcore.loader.video_decoding import VideoDecodeConfig
+        from sdcore.features.video.decode_config import VideoDecodeConfig
 
         if config is None and not overrides:
             return self._formatted(video_decode=None)
@@ -252,7 +252,7 @@ class StableDataset:
 
     def with_pipeline(self, steps: Any, seed: int = 0) -> StableDataset:
         """A view that runs `steps` on each row: configs, a Compose, a TOML or JSON file, or None."""
-        from sdcore.loader.piping import Piping
+        from sdcore.loader.pipeline import Piping
 
         return self._view(piping=None if steps is None else Piping(steps, seed))
 

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from sdcore.backends.base import DeferredField
 from sdcore.features.base import Column, Feature, Reading, stack
+from sdcore.layouts.backend import DeferredField
 
 if TYPE_CHECKING:
-    from sdcore.loader.video_decoding import VideoDecodeConfig
+    from sdcore.features.video.decode_config import VideoDecodeConfig
 
 Row = dict[str, Any]
 
@@ -75,7 +75,7 @@ class Formatter:
             for row, cell in zip(rows, stored.get(name, ()), strict=False):
                 row.update(self.features[name].row_companions(name, cell, self.reading))
         if self.video_decode and self.video_decode.column in stored:
-            from sdcore.loader.video_decoding import decode_videos
+            from sdcore.features.video.decoding import decode_videos
 
             decode_videos(rows, request.positions.tolist(), self.video_decode, request.epoch, request.batched)
         return rows

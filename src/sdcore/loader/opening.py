@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, overload
 
-from sdcore.backends import open_backend
 from sdcore.errors import UsageError
+from sdcore.layouts import open_backend
 from sdcore.loader.dataset import StableDataset
 from sdcore.loader.dataset_dict import StableDatasetDict
 from sdcore.store.address import Address, name_key
@@ -14,7 +14,7 @@ from sdcore.store.resolving import open_builds
 from sdcore.store.root import PathLike, Root
 
 if TYPE_CHECKING:
-    from sdcore.loader.video_decoding import VideoDecodeConfig
+    from sdcore.features.video.decode_config import VideoDecodeConfig
 
 
 @overload

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sdcore.backends.base import Backend
 from sdcore.features.base import Column, stack
+from sdcore.layouts.backend import Backend
 from sdcore.loader.formatting import Formatter, Request, Row
 from sdcore.user_code import call, not_the_end
 
 if TYPE_CHECKING:
-    from sdcore.loader.piping import Piping
+    from sdcore.loader.pipeline import Piping
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sdcore.errors import UsageError
+from sdcore.features.image.resizing import resize
 from sdcore.loader.shared_counter import SharedCounter
-from sdcore.pipelines.compose import Compose, Steps
-from sdcore.pipelines.resizing import resize
-from sdcore.pipelines.step_files import read_steps
+from sdcore.pipelines.core.compose import Compose, Steps
+from sdcore.pipelines.core.step_files import read_steps
 from sdcore.user_code import not_the_end
 
 if TYPE_CHECKING:

@@ -3,8 +3,8 @@
 import numpy as np
 import pyarrow as pa
 
-from sdcore.backends.base import RowsBackend
 from sdcore.errors import UsageError
+from sdcore.layouts.backend import RowsBackend
 from sdcore.loader.reader import Reader
 from sdcore.loader.selection import Selection
 

@@ -1,7 +1,7 @@
 """What the argument of `inspect` and `verify` points at: a root or a bucket, or an address within one."""
 
 from sdcore.errors import CacheNotFound
-from sdcore.shipping.places import bucket_url
+from sdcore.operations.transfer.places import bucket_url
 from sdcore.store.address import Address, is_path
 from sdcore.store.resolving import not_found
 from sdcore.store.root import PathLike, Root, absolute

@@ -1,7 +1,12 @@
 """Steps that take a dict and return it, configured by a list and chained by `Compose`."""
 
 from sdcore.pipelines.audio.steps import CropOrPad, Resample
-from sdcore.pipelines.compose import Compose
+from sdcore.pipelines.core.compose import Compose
+from sdcore.pipelines.core.keys import DeleteUseless, ToTensor
+from sdcore.pipelines.core.randomness import generator
+from sdcore.pipelines.core.registry import PIPELINES
+from sdcore.pipelines.core.step import MissingKey
+from sdcore.pipelines.core.step_files import read_steps
 from sdcore.pipelines.images.steps import (
     CenterCrop,
     Normalize,
@@ -10,13 +15,8 @@ from sdcore.pipelines.images.steps import (
     RandomResizedCrop,
     Resize,
 )
-from sdcore.pipelines.keys import DeleteUseless, ToTensor
 from sdcore.pipelines.nerf.depths import GetBounds, GetPts, GetZvals, PerturbZvals
 from sdcore.pipelines.nerf.rays import FlattenRays, GetRays, GetViewdirs, Sample, SelectRays, ToNDC
-from sdcore.pipelines.randomness import generator
-from sdcore.pipelines.registry import PIPELINES
-from sdcore.pipelines.step import MissingKey
-from sdcore.pipelines.step_files import read_steps
 
 __all__ = [
     "PIPELINES",

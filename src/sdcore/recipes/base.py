@@ -1,30 +1,19 @@
 """The class that every recipe extends."""
 
+import inspect
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 from typing import Any, ClassVar, Literal
 
-from sdcore.errors import BadInput, RecipeError, UsageError
+from sdcore.errors import RecipeError, UsageError
 from sdcore.events import Caution
+from sdcore.examples import Columns, Example, Examples, Skipped
 from sdcore.schema import DatasetInfo, DatasetSource, DownloadInfo, Version
 from sdcore.store.address import name_key
 
-
-class Columns(dict[str, Any]):
-    """Many examples at once, as one array or list for each column. Yield it in place of an example."""
-
-
-@dataclass(frozen=True)
-class Skipped:
-    """Stands for an input that an earlier build left out, so that the record of it carries over."""
-
-    reason: str
-
-
-# A `BadInput` in place of an example reports one unusable input and lets the recipe go on.
-Example = Mapping[str, Any] | BadInput | Skipped
-Examples = Iterator[tuple[Any, Example]]
+__all__ = ["BaseDatasetBuilder", "Columns", "Example", "Examples", "Skipped", "Split", "class_names"]
 
 
 @dataclass(frozen=True)
@@ -123,6 +112,16 @@ class BaseDatasetBuilder:
     def _findings(self) -> Iterable[str | Caution]:
         """Lines that tell the user what was found, shown before any asset is fetched."""
         return ()
+
+
+BuilderClass = type[BaseDatasetBuilder]
+
+
+def recipe_classes(module: ModuleType) -> list[BuilderClass]:
+    """The builders that a module defines itself."""
+    found = [value for value in vars(module).values() if inspect.isclass(value)]
+    own = [cls for cls in found if issubclass(cls, BaseDatasetBuilder) and cls.__module__ == module.__name__]
+    return list(dict.fromkeys(own))
 
 
 def class_names(recipe_file: str, name: str) -> list[str]:

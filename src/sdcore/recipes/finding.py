@@ -11,17 +11,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from types import ModuleType
 
-import sdrecipes
 from sdcore.errors import RecipeError, SourceError, UsageError
-from sdcore.recipes.base import BaseDatasetBuilder
+from sdcore.recipes.base import BaseDatasetBuilder, BuilderClass, recipe_classes
 from sdcore.store.address import Address, is_path, name_from_path, name_key
 from sdcore.store.manifest import Origin
 from sdcore.store.root import PathLike, absolute
 
 ENTRY_POINT_GROUP = "sd.recipes"
-BuilderClass = type[BaseDatasetBuilder]
 
 
 @dataclass(frozen=True)
@@ -41,17 +38,10 @@ class Recipe:
         return (self.code if self.origin.kind == "file" else "") + self.builder._fingerprint(split)
 
 
-def recipe_classes(module: ModuleType) -> list[BuilderClass]:
-    """The builders that a module defines itself."""
-    found = [value for value in vars(module).values() if inspect.isclass(value)]
-    own = [cls for cls in found if issubclass(cls, BaseDatasetBuilder) and cls.__module__ == module.__name__]
-    return list(dict.fromkeys(own))
-
-
 def _module_names() -> list[str]:
-    packages = [info.name for info in pkgutil.iter_modules(sdrecipes.__path__) if info.ispkg]
-    folders = {package: [str(Path(sdrecipes.__path__[0], package))] for package in packages}
-    return [f"sdrecipes.{p}.{info.name}" for p in packages for info in pkgutil.iter_modules(folders[p])]
+    top = importlib.import_module("sdrecipes").__path__[0]
+    packages = [info.name for info in pkgutil.iter_modules([top]) if info.ispkg]
+    return [f"sdrecipes.{p}.{info.name}" for p in packages for info in pkgutil.iter_modules([f"{top}/{p}"])]
 
 
 def _named_in(module_names: list[str]) -> Iterator[BuilderClass]:
@@ -133,7 +123,7 @@ def _open_data(origin: Origin, name: str | None) -> Recipe:
         raise SourceError(
             f"{path} does not exist", "give a folder, an archive, a recipe file or a recipe's name"
         )
-    kind = "folder:FolderRecipe" if origin.kind == "folder" else "foreign:ForeignRecipe"
+    kind = "own.recipe:FolderRecipe" if origin.kind == "folder" else "foreign.recipe:ForeignRecipe"
     builder = pkgutil.resolve_name(f"sdcore.recipes.{kind}")(path)
     return Recipe(
         builder,

@@ -9,7 +9,7 @@ from types import ModuleType
 import cloudpickle
 
 from sdcore.errors import RecipeError, UsageError, blaming
-from sdcore.recipes.finding import BuilderClass, recipe_classes
+from sdcore.recipes.base import BuilderClass, recipe_classes
 from sdcore.store.address import name_key
 
 

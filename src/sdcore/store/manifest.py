@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal
 
 import msgspec
 
 import sdcore.features
 from sdcore.errors import LIBRARY_FAULTS, CacheDamaged, FormatTooNew, SdError, library_error
-from sdcore.options import StoreOptions
+from sdcore.options import LAYOUTS, StoreOptions
 from sdcore.schema import Features
 from sdcore.store.address import Address, check_name, split_rank
 
@@ -23,7 +23,6 @@ _REPAIR = "run `sd verify --repair`"
 
 Count = Annotated[int, msgspec.Meta(ge=0, le=1 << 62)]
 Time = Annotated[datetime, msgspec.Meta(tz=True)]
-Layout = Literal["arrow-shards", "lance-rows", "lance-video-frames"]
 # rows, frames: the data. index: Lance's own metadata. staged, skipped: Arrow lists that grow with the data.
 Role = Literal["rows", "frames", "index", "staged", "skipped"]
 
@@ -116,7 +115,7 @@ class Manifest:
     default_config: bool
     variant: str
     split: str
-    layout: Layout
+    layout: str
     recipe_version: str
     options: StoreOptions
     # How the rows differ from the dataset's own, as tags of the variant's name. Empty: they do not.
@@ -212,7 +211,7 @@ def parse_manifest(content: bytes, where: object) -> Manifest:
             )
         if not intact:
             raise ValueError("it does not match its own checksum")
-        if isinstance(layout := body["layout"], str) and layout not in get_args(Layout):
+        if isinstance(layout := body["layout"], str) and layout not in LAYOUTS.values():
             raise FormatTooNew(f"{where} has the unknown layout {layout[:60]!r}", "upgrade sd")
         manifest = msgspec.convert(body, Manifest)
         _check_consistent(manifest)

@@ -4,13 +4,12 @@ import re
 from typing import Any
 
 from sdcore.errors import UsageError
-from sdcore.options import StoreOptions
+from sdcore.options import FORMATS, LAYOUTS, StoreOptions
 from sdcore.store.address import check_name, name_key
 from sdcore.store.manifest import digest_of
 
-RESERVED = ("arrow", "lance", "frames")
 _DERIVED = re.compile(
-    r"(?:(?P<format>arrow|lance)(?:-(?P<video>path|bytes))?|frames(?:-(?P<codec>jpeg|raw))?"
+    rf"(?:(?P<format>{'|'.join(FORMATS)})(?:-(?P<video>path|bytes))?|frames(?:-(?P<codec>jpeg|raw))?"
     r"(?:-q(?P<quality>\d+))?)(?:-(?P<resize>\d+))?(?:-limit(?P<limit>\d+))?"
 )
 
@@ -33,7 +32,7 @@ def variant_name(options: StoreOptions, chosen: str | None = None) -> str:
     derived = "-".join(tag for tag in [*storage, *changes(options)] if tag)
     if chosen is None or name_key(chosen) == name_key(derived):
         return derived
-    if name_key(chosen) in RESERVED:
+    if name_key(chosen) in LAYOUTS:
         raise UsageError(
             f"the variant name {chosen!r} is reserved, and these options give {derived!r}",
             "choose another name",

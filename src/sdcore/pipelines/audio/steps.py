@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from sdcore.features.series import rate_key
-from sdcore.pipelines import arguments
-from sdcore.pipelines.arguments import Keys, key_list
-from sdcore.pipelines.arrays import as_array, is_tensor, like
-from sdcore.pipelines.randomness import current_run
-from sdcore.pipelines.registry import built_in
-from sdcore.pipelines.step import Results, Step, media_keys
+from sdcore.features.audio.feature import rate_key
+from sdcore.pipelines.core import arguments
+from sdcore.pipelines.core.arguments import Keys, key_list
+from sdcore.pipelines.core.arrays import as_array, is_tensor, like
+from sdcore.pipelines.core.randomness import current_run
+from sdcore.pipelines.core.registry import built_in
+from sdcore.pipelines.core.step import Results, Step, media_keys
 
 
 class SoundStep(Step):

@@ -5,14 +5,22 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sdcore.pipelines import arguments
-from sdcore.pipelines.arguments import Keys, Size
-from sdcore.pipelines.arrays import like
-from sdcore.pipelines.geometry import Crop, Geometric, Mirror, Operation, Pad, Scale, interpolation_name
-from sdcore.pipelines.pictures import PictureStep
-from sdcore.pipelines.randomness import Run
-from sdcore.pipelines.registry import built_in
-from sdcore.pipelines.step import Results
+from sdcore.pipelines.core import arguments
+from sdcore.pipelines.core.arguments import Keys, Size
+from sdcore.pipelines.core.arrays import like
+from sdcore.pipelines.core.randomness import Run
+from sdcore.pipelines.core.registry import built_in
+from sdcore.pipelines.core.step import Results
+from sdcore.pipelines.images.geometry import (
+    Crop,
+    Geometric,
+    Mirror,
+    Operation,
+    Pad,
+    Scale,
+    interpolation_name,
+)
+from sdcore.pipelines.images.pictures import PictureStep
 
 _PADDING_MODES = ("constant", "edge", "reflect", "symmetric")
 

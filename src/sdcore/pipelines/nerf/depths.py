@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from sdcore.pipelines.arguments import flag, number, whole
-from sdcore.pipelines.arrays import computed, like, namespace
-from sdcore.pipelines.randomness import generator
-from sdcore.pipelines.registry import built_in
-from sdcore.pipelines.step import Results, Step
+from sdcore.pipelines.core.arguments import flag, number, whole
+from sdcore.pipelines.core.arrays import computed, like, namespace
+from sdcore.pipelines.core.randomness import generator
+from sdcore.pipelines.core.registry import built_in
+from sdcore.pipelines.core.step import Results, Step
 
 
 @built_in

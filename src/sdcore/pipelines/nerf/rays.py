@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from sdcore.pipelines import arguments
-from sdcore.pipelines.arguments import MAX_SIDE, flag, whole, wrong
-from sdcore.pipelines.arrays import as_array, is_tensor, like, namespace
-from sdcore.pipelines.keys import ToTensor
-from sdcore.pipelines.randomness import generator
-from sdcore.pipelines.registry import built_in
-from sdcore.pipelines.step import Results, Step
+from sdcore.pipelines.core import arguments
+from sdcore.pipelines.core.arguments import MAX_SIDE, flag, whole, wrong
+from sdcore.pipelines.core.arrays import as_array, is_tensor, like, namespace
+from sdcore.pipelines.core.keys import ToTensor
+from sdcore.pipelines.core.randomness import generator
+from sdcore.pipelines.core.registry import built_in
+from sdcore.pipelines.core.step import Results, Step
 
 
 def focal_and_centre(K: Any) -> tuple[float, float, float, float]:

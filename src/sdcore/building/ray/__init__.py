@@ -1,0 +1,1 @@
+"""The executor that builds parts on a Ray cluster."""

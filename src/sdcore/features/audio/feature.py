@@ -1,0 +1,234 @@
+"""Columns with a channels x time array of any length in each row.
+
+A cell is a struct. Its `samples` are little-endian, one whole channel after another.
+"""
+
+from __future__ import annotations
+
+import os
+import reprlib
+from abc import abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from sdcore.errors import BadInput, RecipeError
+from sdcore.features.base import Column, Feature, Reading, Staging, torch_module
+from sdcore.features.numbers import cast_numbers
+
+if TYPE_CHECKING:
+    import PIL.Image
+
+MAX_ROW_BYTES = 2_000_000_000
+MAX_AUDIO_CHANNELS = 1024
+
+_SHAPE = [("samples", pa.large_binary()), ("channels", pa.int32()), ("length", pa.int64())]
+# An audio cell's `bits` is the width of a signed integer, or minus the width of a float.
+_SAMPLE_TYPES = {8: "<i1", 16: "<i2", 24: "<i4", 32: "<i4", -32: "<f4", -64: "<f8"}
+_DTYPES = {bits: np.dtype(code) for bits, code in _SAMPLE_TYPES.items()}
+# Zero-dimensional arrays, which a ufunc takes faster than scalars.
+_SCALES = {bits: np.array(-1 / np.iinfo(_DTYPES[bits]).min, np.float32) for bits in (8, 16, 24, 32)}
+_FLOAT32 = np.dtype(np.float32)
+
+
+def check_row_size(size: int) -> None:
+    if size > MAX_ROW_BYTES:
+        raise BadInput(
+            f"the samples take more than the {MAX_ROW_BYTES:,} bytes that a row may hold",
+            "cut the recording into shorter pieces",
+        )
+
+
+class _Channels(Feature):
+    """What series and audio share: the shape, padded batches and waveforms."""
+
+    @property
+    def rows_per_part(self) -> int:
+        return 256
+
+    @abstractmethod
+    def _stored(self, cell: Any) -> np.ndarray:
+        """The samples, unscaled."""
+
+    def decode_batch(self, column: Column, reading: Reading) -> Any:
+        """N x channels x the longest time, padded with zeros; a list where the channel counts differ."""
+        if not reading.decode or len({cell["channels"] for cell in column}) != 1:
+            return list(self.decode_rows(column, reading))
+        plain = Reading(reading.folder, "numpy")
+        dtype = _FLOAT32 if reading.format == "torch" else self._read_type()
+        batch = np.empty((len(column), column[0]["channels"], max(c["length"] for c in column)), dtype)
+        for row, cell in zip(batch, column, strict=True):
+            row[:, : cell["length"]] = self.decode(cell, plain)
+            row[:, cell["length"] :] = 0
+        return torch_module().from_numpy(batch) if reading.format == "torch" else batch
+
+    def _read_type(self) -> np.dtype:
+        return _FLOAT32
+
+    def batch_companions(self, name: str, column: Column, reading: Reading) -> Mapping[str, Any]:
+        return {f"{name}_length": _gather(column, "length", reading)}
+
+    def thumbnail(self, cell: Any, reading: Reading, height: int) -> PIL.Image.Image:
+        from sdcore.features.audio.waveform import draw_waveform
+
+        return draw_waveform(self._stored(cell), height)
+
+
+@dataclass(frozen=True)
+class Series(_Channels):
+    """Measurements over time. A value is channels x time, or one channel; NaN marks a missing one.
+
+    It reads as `dtype`, or in torch format as unscaled float32.
+    """
+
+    kind = "Series"
+    dtype: str = "float32"
+
+    def __post_init__(self) -> None:
+        try:
+            dtype = np.dtype(self.dtype)
+        except TypeError:
+            dtype = np.dtype(object)
+        if dtype.kind not in "iuf" or dtype.itemsize > 8:
+            raise RecipeError(f"a series cannot hold {self.dtype!r}", "use an integer or float type")
+        object.__setattr__(self, "dtype", dtype.name)
+
+    def arrow_type(self) -> pa.DataType:
+        return pa.struct(pa.field(name, kind, nullable=False) for name, kind in _SHAPE)
+
+    def encode(self, value: Any, staging: Staging) -> dict[str, Any]:
+        if isinstance(value, np.ndarray):
+            check_row_size(value.size * self._read_type().itemsize)
+        return _cell(_channels_by_time(cast_numbers(value, self._read_type())))
+
+    def to_value(self, cell: Any, reading: Reading) -> np.ndarray:
+        return self._stored(cell)
+
+    def _read_type(self) -> np.dtype:
+        return np.dtype(self.dtype)
+
+    def _stored(self, cell: Any) -> np.ndarray:
+        return np.ndarray((cell["channels"], cell["length"]), self.dtype, cell["samples"])
+
+    def decode(self, cell: Any, reading: Reading) -> Any:
+        samples = self._stored(cell)
+        return torch_module().from_numpy(samples.astype(_FLOAT32)) if reading.format == "torch" else samples
+
+
+@dataclass(frozen=True)
+class Audio(_Channels):
+    """Sound, stored in its source's sample type and read as float32 in [-1, 1].
+
+    A value is an audio file's bytes or path, or `(samples, rate)`. Such samples are channels x time or one
+    channel: floats, or integers of up to 32 bits whose full range is full scale.
+    """
+
+    kind = "Audio"
+
+    def arrow_type(self) -> pa.DataType:
+        fields = [*_SHAPE, ("bits", pa.int8()), ("sample_rate", pa.int32())]
+        return pa.struct(pa.field(name, kind, nullable=False) for name, kind in fields)
+
+    def encode(self, value: Any, staging: Staging) -> dict[str, Any]:
+        if isinstance(value, bytes | bytearray | memoryview | str | os.PathLike):
+            from sdcore.features.audio.files import read_audio
+
+            value = read_audio(value)
+        if not isinstance(value, tuple) or len(value) != 2:
+            raise BadInput(f"expected an audio file or (samples, rate), got {reprlib.repr(value)}")
+        samples, rate = _audio_samples(value[0]), cast_numbers(value[1], np.dtype(np.int32))
+        if rate.ndim or rate < 1:
+            raise BadInput(f"{reprlib.repr(value[1])} is not a sample rate")
+        bits = samples.itemsize * (-8 if samples.dtype.kind == "f" else 8)
+        # NumPy has no 24-bit type, so such samples arrive in the top of 32 bits.
+        if bits == 32 and not samples.astype(np.uint8).any():
+            octets = np.ascontiguousarray(samples).view(np.uint8).reshape(*samples.shape, 4)
+            return {**_cell(octets[..., 1:]), "bits": 24, "sample_rate": int(rate)}
+        return {**_cell(samples), "bits": bits, "sample_rate": int(rate)}
+
+    def tally(self, array: pa.Array) -> Mapping[str, float]:
+        seconds = array.field("length").to_numpy() / array.field("sample_rate").to_numpy()
+        return {"seconds": float(seconds.sum())}
+
+    def to_value(self, cell: Any, reading: Reading) -> tuple[np.ndarray, int]:
+        return self._stored(cell), cell["sample_rate"]
+
+    def _stored(self, cell: Any) -> np.ndarray:
+        shape = cell["channels"], cell["length"]
+        if cell["bits"] != 24:
+            return np.ndarray(shape, _DTYPES[cell["bits"]], cell["samples"])
+        # Read four bytes at every third, then drop the byte that belongs to the next sample.
+        overlapping = np.ndarray(shape, "<i4", b"".join((cell["samples"], b"\0")), 0, (3 * shape[1], 3))
+        return overlapping << 8
+
+    def decode(self, cell: Any, reading: Reading) -> Any:
+        if not reading.decode:
+            return self._stored(cell)
+        # Flat until the end, which is the cheapest in calls: a short clip takes only microseconds.
+        bits, channels = cell["bits"], cell["channels"]
+        flat = self._stored(cell).ravel() if bits == 24 else np.frombuffer(cell["samples"], _DTYPES[bits])
+        samples = flat.astype(_FLOAT32)
+        if bits > 0:
+            samples *= _SCALES[bits]
+        else:
+            # Lossy decoders and float files overshoot full scale.
+            samples.clip(-1, 1, out=samples)
+        samples = samples[None] if channels == 1 else samples.reshape(channels, -1)
+        return torch_module().from_numpy(samples) if reading.format == "torch" else samples
+
+    def row_companions(self, name: str, cell: Any, reading: Reading) -> Mapping[str, Any]:
+        rate = cell["sample_rate"]
+        return {rate_key(name): torch_module().tensor(rate) if reading.format == "torch" else rate}
+
+    def batch_companions(self, name: str, column: Column, reading: Reading) -> Mapping[str, Any]:
+        rates = _gather(column, "sample_rate", reading)
+        return {**super().batch_companions(name, column, reading), rate_key(name): rates}
+
+
+def rate_key(name: str) -> str:
+    """Where a row has the sample rate of a column. Further columns get keys of their own."""
+    return "sample_rate" if name in ("series", "audio") else f"{name}_sample_rate"
+
+
+def _gather(column: Column, field: str, reading: Reading) -> Any:
+    numbers = np.array([cell[field] for cell in column], np.int64)
+    return torch_module().from_numpy(numbers) if reading.format == "torch" else numbers
+
+
+def _cell(samples: np.ndarray) -> dict[str, Any]:
+    check_row_size(samples.nbytes)
+    return {"samples": samples.tobytes(), "channels": samples.shape[0], "length": samples.shape[1]}
+
+
+def _channels_by_time(samples: np.ndarray) -> np.ndarray:
+    if samples.ndim not in (1, 2):
+        raise BadInput(f"expected channels x time, got the shape {samples.shape}")
+    if not samples.size:
+        raise BadInput("there are no samples")
+    return np.atleast_2d(samples)
+
+
+def _audio_samples(value: Any) -> np.ndarray:
+    try:
+        samples = _channels_by_time(np.asarray(value))
+    except (ValueError, TypeError) as error:
+        raise BadInput(f"expected samples in a regular shape, got {reprlib.repr(value)}") from error
+    if len(samples) > MAX_AUDIO_CHANNELS:
+        raise BadInput(
+            f"audio may have {MAX_AUDIO_CHANNELS} channels, but the shape is {samples.shape}",
+            "give the samples as channels x time",
+        )
+    samples = samples.astype(samples.dtype.newbyteorder("<"), copy=False)
+    if samples.dtype == np.uint8:
+        return (samples ^ 0x80).view(np.int8)
+    if samples.dtype == np.float16:
+        return samples.astype(_FLOAT32)
+    if samples.dtype not in _DTYPES.values():
+        raise BadInput(
+            f"samples of type {samples.dtype} have no known full scale",
+            "give floats in [-1, 1], or an array of uint8, int8, int16 or int32",
+        )
+    return samples

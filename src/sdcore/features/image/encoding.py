@@ -1,0 +1,127 @@
+"""From what a recipe yields to the image file or the pixels that a cache stores."""
+
+import io
+import os
+import reprlib
+from typing import Any
+
+import numpy as np
+
+from sdcore.errors import BadInput
+from sdcore.features.image.decoding import (
+    MAX_FILE_BYTES,
+    check_image,
+    damage_as_bad_input,
+    decode_image,
+    picture_pixels,
+    pillow,
+    upright_size,
+)
+from sdcore.features.image.heic import heic_pixels, is_heic
+from sdcore.features.image.jpeg import is_jpeg, jpeg_header
+from sdcore.features.image.tiff import check_tiff, check_tiff_picture, is_tiff
+from sdcore.features.numbers import cast_numbers
+
+RESIZED_JPEG_QUALITY = 95
+_FILES = (bytes, bytearray, memoryview, str, os.PathLike)
+
+
+def scaled_size(size: tuple[int, ...], shorter_side: int | None) -> tuple[int, ...]:
+    """`size` with its first two sides scaled down so that the shorter is `shorter_side`."""
+    shorter = min(size[:2])
+    if shorter_side is None or shorter <= shorter_side:
+        return size
+    return (*(round(side * shorter_side / shorter) for side in size[:2]), *size[2:])
+
+
+def resized(pixels: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
+    if pixels.shape[:2] == size[:2]:
+        return pixels
+    if pixels.ndim == 3 and pixels.shape[2] not in (3, 4):
+        return np.stack([resized(plane, size) for plane in np.moveaxis(pixels, 2, 0)], axis=2)
+    return np.asarray(pillow().fromarray(pixels).resize((size[1], size[0]), pillow().Resampling.BICUBIC))
+
+
+def image_file(value: Any, shorter_side: int | None) -> bytes:
+    """A file that decodes to its end. A given file is kept as it is, unless it is HEIC or has to shrink."""
+    data = _file_bytes(value) if isinstance(value, _FILES) else png(_lossless_pixels(value))
+    if is_heic(data):
+        # As PNG, so that no job needs the extra.
+        pixels = heic_pixels(data, None)
+        return png(resized(pixels, scaled_size(pixels.shape, shorter_side)))
+    header = jpeg_header(data) if shorter_side else None
+    # A JPEG that must shrink is checked by the decoding that this takes.
+    size = upright_size(header) if header else check_tiff(data) if is_tiff(data) else check_image(data)
+    target = scaled_size(size, shorter_side)
+    if target == size:
+        if header:
+            check_image(data)
+        return data
+    # Decoding at twice the target leaves the filter enough pixels to work with.
+    pixels = resized(decode_image(data, None, 2 * min(target)), target)
+    if not is_jpeg(data):
+        return png(pixels)
+    file = io.BytesIO()
+    pillow().fromarray(pixels).save(file, "JPEG", quality=RESIZED_JPEG_QUALITY)
+    return file.getvalue()
+
+
+def image_pixels(value: Any, mode: str | None) -> np.ndarray:
+    """The pixels of a file or a PIL image in `mode`; an array as it is."""
+    if isinstance(value, _FILES):
+        data = _file_bytes(value)
+        if is_tiff(data):
+            check_tiff(data)
+        return heic_pixels(data, mode) if is_heic(data) else decode_image(data, mode)
+    if not isinstance(value, np.ndarray) and isinstance(value, pillow().Image):
+        return _pixels_of_picture(value, mode)
+    return cast_numbers(value, np.dtype(np.uint8))
+
+
+def png(pixels: np.ndarray) -> bytes:
+    if pixels.ndim == 3 and pixels.shape[2] == 1:
+        pixels = pixels[..., 0]
+    if not pixels.size or not (pixels.ndim == 2 or (pixels.ndim == 3 and pixels.shape[2] <= 4)):
+        raise BadInput(f"expected H x W or H x W x C pixels with up to 4 channels, got {pixels.shape}")
+    file = io.BytesIO()
+    # Higher levels take three times as long for a few percent.
+    pillow().fromarray(pixels).save(file, "PNG", compress_level=3)
+    return file.getvalue()
+
+
+def _lossless_pixels(value: Any) -> np.ndarray:
+    if isinstance(value, pillow().Image):
+        pixels = _pixels_of_picture(value, None)
+        return np.asarray(value) if value.mode == "I;16" else pixels
+    if not hasattr(value, "__array__") and not isinstance(value, list):
+        raise BadInput(
+            f"expected an image's bytes or path, a PIL image or an array, got {reprlib.repr(value)}"
+        )
+    if isinstance(value, np.ndarray) and value.ndim == 2 and value.dtype in (np.uint16, np.bool_):
+        return value
+    return cast_numbers(value, np.dtype(np.uint8))
+
+
+def _pixels_of_picture(picture: Any, mode: str | None) -> np.ndarray:
+    # `PIL.Image.open` reads only the header, so the damage shows here.
+    with damage_as_bad_input():
+        if hasattr(picture, "tag_v2"):
+            check_tiff_picture(picture)
+        return picture_pixels(picture, mode)
+
+
+def _file_bytes(value: Any) -> bytes:
+    if not isinstance(value, str | os.PathLike):
+        _check_size(len(value))
+        return bytes(value)
+    try:
+        with io.FileIO(os.fspath(value)) as file:
+            _check_size(os.fstat(file.fileno()).st_size)
+            return file.readall()
+    except OSError as error:
+        raise BadInput(f"cannot read {value}: {error.strerror}") from error
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise BadInput(f"the file has {size:,} bytes, over the limit of {MAX_FILE_BYTES:,} for an image")

@@ -1,0 +1,104 @@
+"""Turns a clip into encoded frames, one at a time, so that memory does not grow with its length."""
+
+from __future__ import annotations
+
+import hashlib
+from typing import TYPE_CHECKING, Any, Protocol
+
+import numpy as np
+
+from sdcore.errors import BadInput
+from sdcore.features.ffmpeg.opening import raise_if_machines_fault
+from sdcore.features.video.codecs import FRAME_CODECS, Encoded, WebP
+from sdcore.features.video.framing import Framing
+from sdcore.features.video.scan import scan, timing_fields
+from sdcore.features.video.stream import Content, Display
+from sdcore.features.video.values import EncodedFrames, VideoArray
+
+if TYPE_CHECKING:
+    from av import VideoFrame
+
+
+class FrameSink(Protocol):
+    """The staging of a build that stores frames."""
+
+    part: int
+
+    def add_frame(self, data: Encoded) -> int:
+        """Set a frame aside and return its number. It is stored only if a row that names it is written."""
+
+
+class ClipEncoder:
+    """Encodes the frames of one clip into a sink. Each `from_` method returns the cell's fields."""
+
+    def __init__(self, sink: FrameSink, codec: str, quality: int | None, resize: int | None) -> None:
+        self._sink, self._codec_name, self._resize = sink, codec, resize
+        self._codec = FRAME_CODECS[codec](quality)
+        self._framing: Framing | None = None
+        self._first_frame = self._count = 0
+        self._digest = hashlib.sha256()
+
+    def from_file(self, content: Content) -> dict[str, Any]:
+        return self._fields(scan(content, self._add_decoded))
+
+    def from_array(self, clip: VideoArray) -> dict[str, Any]:
+        for picture in clip.pictures():
+            self._add_picture(picture)
+        return self._fields(timing_fields(np.arange(self._count), 1 / clip.fps, clip.fps))
+
+    def from_encoded(self, clip: EncodedFrames) -> dict[str, Any]:
+        import av
+
+        if clip.codec not in FRAME_CODECS:
+            raise BadInput(f"frames are encoded as {clip.codec!r}, not as one of {', '.join(FRAME_CODECS)}")
+        source = FRAME_CODECS[clip.codec]()
+        same_codec = clip.codec == self._codec_name and clip.quality in (None, self._codec.quality)
+        for data in clip.frames:
+            try:
+                picture = source.decode(data, clip.size)
+            except (ValueError, av.FFmpegError) as error:
+                raise_if_machines_fault(error)
+                raise BadInput(f"frame {self._count} does not decode as {clip.codec}: {error}") from error
+            if same_codec and self._plan(*picture.shape[:2]).size == picture.shape[:2]:
+                self._add(data)
+            else:
+                self._add_picture(picture)
+        if not self._count or (clip.pts is not None and len(clip.pts) != self._count):
+            raise BadInput(f"the clip has {self._count} frames, and must have a timestamp for each")
+        if clip.pts is not None:
+            return self._fields(timing_fields(clip.pts, clip.time_base, clip.fps))
+        time_base = 1 / clip.fps if clip.fps else float("nan")
+        return self._fields(timing_fields(np.arange(self._count), time_base, clip.fps))
+
+    def _plan(self, height: int, width: int) -> Framing:
+        if self._framing is None:
+            self._framing = Framing.plan(height, width, self._resize)
+            if (side := max(self._framing.size)) > self._codec.longest_side:
+                limit = f"{self._codec_name} allows {self._codec.longest_side}"
+                raise BadInput(f"a side of the frames has {side} pixels; {limit}", "lower it with --resize")
+        return self._framing
+
+    def _add_decoded(self, frame: VideoFrame, display: Display) -> None:
+        size = display.height, display.width
+        if (
+            isinstance(self._codec, WebP)
+            and self._plan(*size).size == size
+            and display.shows_plain_yuv(frame)
+        ):
+            self._add(self._codec.encode_yuv(frame))
+        else:
+            self._add_picture(display.picture(frame))
+
+    def _add_picture(self, picture: np.ndarray) -> None:
+        self._add(self._codec.encode(self._plan(*picture.shape[:2]).apply(picture)))
+
+    def _add(self, data: Encoded) -> None:
+        self._first_frame = self._sink.add_frame(data) - self._count
+        self._count += 1
+        self._digest.update(data)
+
+    def _fields(self, measured: dict[str, Any]) -> dict[str, Any]:
+        assert self._framing is not None
+        height, width = self._framing.size
+        place = {"part": self._sink.part, "first_frame": self._first_frame}
+        return {**measured, **place, "height": height, "width": width, "checksum": self._digest.hexdigest()}

@@ -1,0 +1,131 @@
+"""What a row holds for a video that is stored as a file or as inline bytes."""
+
+from __future__ import annotations
+
+import builtins
+import hashlib
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from sdcore.errors import CacheDamaged
+from sdcore.features.torch_collate import collate_as_list
+
+if TYPE_CHECKING:
+    from sdcore.features.video.scratch import ScratchPath
+
+_HINT = "run `sd verify`; with --repair it mends the cache"
+
+
+class VideoRef:
+    """A stored video and what `prepare` measured of it. It holds no decoder, and reads only on request.
+
+    `width` and `height` are those of the upright picture; `num_frames` counts the frames that decode.
+    """
+
+    def __init__(self, cell: dict[str, Any], cache_dir: Path, verify: bool = False) -> None:
+        self.cell = cell
+        self.cache_dir = cache_dir
+        self.mode = "path" if "path" in cell else "bytes"
+        self.filename: str = cell["filename"]
+        self.extension: str = cell["extension"]
+        self.media_type: str = cell["media_type"]
+        self.size: int = cell["size"]
+        self.checksum: str = cell["checksum"]
+        self.num_frames: int = cell["num_frames"]
+        self.width: int = cell["width"]
+        self.height: int = cell["height"]
+        self.fps: float = cell["fps"]
+        self.duration: float = cell["duration"]
+        self._unverified = verify and self.mode == "path"
+        self._scratch: ScratchPath | None = None
+        collate_as_list(VideoRef)
+
+    @property
+    def bytes(self) -> builtins.bytes:
+        content = self.content()
+        return content.read_bytes() if isinstance(content, Path) else builtins.bytes(content)
+
+    @property
+    def path(self) -> Path:
+        """The file in the cache. For inline bytes, a temporary file that lasts while it is referenced."""
+        if self.mode == "path":
+            return self._staged_file()
+        if self._scratch is None or self._scratch.pid != os.getpid():
+            from sdcore.features.video.scratch import scratch_path
+
+            self._scratch = scratch_path(self.cell["bytes"].read(), self.extension)
+        return self._scratch
+
+    @property
+    def pts(self) -> np.ndarray:
+        """Each frame's integer timestamp, in the stream's time base."""
+        return np.frombuffer(self.cell["pts"], "<i8")
+
+    @property
+    def timestamps(self) -> np.ndarray:
+        """When each frame is shown, in seconds."""
+        return self.pts * float(self.cell["time_base"])
+
+    @property
+    def keyframes(self) -> np.ndarray:
+        """The frames at which decoding can start; none where the video must be read from its beginning."""
+        return np.frombuffer(self.cell["keyframes"], "<i4")
+
+    def content(self) -> Path | builtins.bytes | memoryview:
+        """The video as it is stored, without a copy."""
+        return self._staged_file() if self.mode == "path" else self.cell["bytes"].read()
+
+    def verified_content(self) -> Path | builtins.bytes | memoryview:
+        """`content`, once it has been checked against its checksum."""
+        self._unverified = False
+        content = self.content()
+        if isinstance(content, Path):
+            with content.open("rb") as file:
+                digest = hashlib.file_digest(file, "sha256")
+        else:
+            digest = hashlib.sha256(content)
+        if digest.hexdigest() != self.checksum:
+            self._unverified = self.mode == "path"
+            where = content if isinstance(content, Path) else f"the video {self} in {self.cache_dir}"
+            raise CacheDamaged(f"{where} does not match its SHA-256", _HINT)
+        return content
+
+    def _staged_file(self) -> Path:
+        if self._unverified:
+            self.verified_content()
+        path: Path = self.cache_dir / self.cell["path"]
+        if not path.is_relative_to(self.cache_dir) or ".." in Path(self.cell["path"]).parts:
+            raise CacheDamaged(f"a row of {self.cache_dir} names a video outside the cache", _HINT)
+        try:
+            size = path.stat().st_size
+        except FileNotFoundError:
+            from sdcore.store.purged import purged
+
+            raise purged(self.cache_dir) or CacheDamaged(f"{path} is missing", _HINT) from None
+        if size != self.size:
+            raise CacheDamaged(f"{path} has {size:,} bytes instead of {self.size:,}", _HINT)
+        return path
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        cell = {
+            key: bytes(value) if isinstance(value, memoryview) else value for key, value in self.cell.items()
+        }
+        return VideoRef, (cell, self.cache_dir, self._unverified)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, VideoRef) and other.checksum == self.checksum
+
+    def __hash__(self) -> int:
+        return hash(self.checksum)
+
+    def __str__(self) -> str:
+        return self.filename or self.checksum[:12] + self.extension
+
+    def __repr__(self) -> str:
+        return f"VideoRef({str(self)!r}, {self.num_frames} frames, {self.width}x{self.height}, {self.mode})"

@@ -1,0 +1,1 @@
+"""The layout `arrow-shards`: uncompressed Arrow IPC files."""

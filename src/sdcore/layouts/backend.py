@@ -1,0 +1,96 @@
+"""The one interface through which every layout is read. `features.base` says what a cell is."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from sdcore.features.base import Column
+from sdcore.layouts.cells import fixed_bytes, is_fixed
+from sdcore.schema import Features
+from sdcore.store.build import Build
+
+
+class Backend(ABC):
+    """Opening reads no row data, and a pickle carries paths. Indices are in range: the loader checks them."""
+
+    build: Build
+    features: Features
+    # The first row of each run of rows that lie together on disk, then the number of rows.
+    shard_starts: np.ndarray
+
+    def __len__(self) -> int:
+        return int(self.shard_starts[-1])
+
+    @property
+    def identity(self) -> str:
+        """Equal for two backends exactly when they give the same rows."""
+        return self.build.manifest.content
+
+    def at_epoch(self, epoch: int) -> "Backend":
+        """For a backend whose rows hold a seeded draw."""
+        return self
+
+    @abstractmethod
+    def take(self, indices: np.ndarray, columns: Sequence[str]) -> dict[str, Column]:
+        """The cells of one or more rows, in the order given. An index may repeat."""
+
+    def row(self, index: int, columns: Sequence[str]) -> dict[str, Any]:
+        taken = self.take(np.array([index]), columns)
+        return {
+            name: cells.item() if isinstance(cells, np.ndarray) and cells.ndim == 1 else cells[0]
+            for name, cells in taken.items()
+        }
+
+    def column(self, indices: np.ndarray, name: str) -> Column:
+        """`take` for one column and a great many rows."""
+        return self.take(indices, [name])[name]
+
+    def rows_per_take(self, columns: Sequence[str]) -> int:
+        """Below this many rows, the fixed cost of a `take` outweighs the copying."""
+        return 1
+
+    def rows_within(self, size: int, columns: Sequence[str]) -> int:
+        """About how many rows of these columns `size` bytes hold, and at least one."""
+        kinds = [self.features[name].arrow_type() for name in columns]
+        each = (
+            sum(map(fixed_bytes, kinds)) if all(map(is_fixed, kinds)) else self.build.manifest.bytes_per_row
+        )
+        return max(size // max(each, 8), 1)
+
+
+class RowsBackend(Backend):
+    """A backend whose rows are the rows of its files."""
+
+    def __init__(self, build: Build) -> None:
+        self.build = build
+        self.features = build.manifest.features
+        self.files = build.manifest.files_of("rows")
+        self.shard_starts = np.cumsum([0, *(file.rows for file in self.files)], dtype=np.int64)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.build,)
+
+    @abstractmethod
+    def record_batches(
+        self, start: int, stop: int, columns: Sequence[str] | None = None
+    ) -> Iterator[pa.RecordBatch]:
+        """A range of rows as Arrow data, in batches of bounded size. By default it has every column."""
+
+    @abstractmethod
+    def read_field(self, column: str, field: str, index: int) -> bytes | memoryview:
+        """The bytes of a deferred field."""
+
+
+@dataclass(frozen=True)
+class DeferredField:
+    backend: RowsBackend
+    column: str
+    field: str
+    index: int
+
+    def read(self) -> bytes | memoryview:
+        return self.backend.read_field(self.column, self.field, self.index)

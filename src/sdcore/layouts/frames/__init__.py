@@ -1,0 +1,1 @@
+"""The layout `lance-video-frames`: a picture for each frame of each video, read as windows."""

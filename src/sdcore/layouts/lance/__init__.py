@@ -1,0 +1,1 @@
+"""The layout `lance-rows`: a Lance dataset."""

@@ -1,0 +1,1 @@
+"""The proxy and certificate settings that downloads and S3 share."""

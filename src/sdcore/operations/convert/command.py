@@ -1,0 +1,163 @@
+"""`sd convert`: makes another variant from a cache, with no raw files."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import sdcore
+from sdcore.building.cache_feed import CacheFeed
+from sdcore.building.engine import build_splits
+from sdcore.building.settings import RunSettings
+from sdcore.building.shaping import combined
+from sdcore.errors import UsageError
+from sdcore.events import Caution, Notice, Report, silent
+from sdcore.operations.prepare.differences import telling_differences
+from sdcore.operations.prepare.existing import check_name_is_free, first_built, manifests_of, usable_build
+from sdcore.operations.prepare.results import BuildResult, build_result
+from sdcore.operations.requests import Steps, choose_splits, parse_size, store_options
+from sdcore.options import FORMATS, VIDEO_STORAGES, StoreOptions
+from sdcore.store.address import Address, is_path, name_key
+from sdcore.store.build import Build
+from sdcore.store.checking import require_intact
+from sdcore.store.foreign import is_foreign_cache
+from sdcore.store.locks import locked
+from sdcore.store.manifest import Conversion, Manifest, digest_of
+from sdcore.store.resolving import described, open_builds, resolve_variant
+from sdcore.store.root import PathLike, Root, absolute
+from sdcore.store.variants import changes, variant_name
+
+
+def convert(
+    address: PathLike,
+    to: str,
+    *,
+    format: str | None = None,
+    split: str | Iterable[str] | None = None,
+    name: str | None = None,
+    video: str | None = None,
+    codec: str | None = None,
+    quality: int | None = None,
+    variant: str | None = None,
+    resize: int | None = None,
+    limit: int | None = None,
+    pipeline: Steps | None = None,
+    shard_size: int | str | None = None,
+    workers: int | None = None,
+    on_error: str = "fail",
+    force: bool = False,
+    ray: str | None = None,
+    cache_dir: PathLike | None = None,
+    download_dir: PathLike | None = None,
+    processed_cache_dir: PathLike | None = None,
+    report: Report = silent,
+) -> BuildResult:
+    """Store a cache in another way, or import the stable-datasets cache at a path.
+
+    `to` is arrow, lance, frames, bytes or path; the other arguments are the flags of `sd convert`.
+    """
+    if to not in FORMATS + VIDEO_STORAGES:
+        raise UsageError(f"--to is {to!r}", f"choose one of {', '.join(FORMATS + VIDEO_STORAGES)}")
+    if (format if to in FORMATS else video) not in (None, to):
+        raise UsageError(
+            f"--to {to} contradicts {'--format' if to in FORMATS else '--video'}", "give only one"
+        )
+    format, video = (to, video) if to in FORMATS else (format, to)
+    root = Root.locate(cache_dir, download_dir, processed_cache_dir)
+    settings = RunSettings(parse_size(shard_size, "--shard-size"), workers, on_error, force, ray, report)
+    asked = store_options(
+        format, pipeline, video=video, codec=codec, quality=quality, resize=resize, limit=limit
+    )
+
+    if not isinstance(address, str) or is_path(address):
+        if not is_foreign_cache(absolute(address)):
+            raise UsageError(
+                f"{address} is not a stable-datasets cache: it has no _metadata.json",
+                "give an address from `sd inspect`, or build from raw files with `sd prepare`",
+            )
+        from sdcore.operations.prepare.command import prepare_with
+
+        return prepare_with(root, address, name, asked, variant, split, settings)
+
+    source = Address.parse(address)
+    if name is not None and name_key(name) != name_key(source.name):
+        raise UsageError("a conversion keeps the dataset's name", "name the result with --variant")
+    present = [described(folder).split for folder in resolve_variant(root, source)]
+    builds = open_builds(root, source, choose_splits(split, present, source))
+    first = builds[0].manifest
+    options = combined(first, replace(asked, format=format or first.options.format))
+    target = replace(first.address, variant=variant_name(options, variant))
+    for other in manifests_of(root, target):
+        converted = other.provenance.converted_from
+        if converted and converted.variant == first.variant and other.split not in present:
+            report(
+                Caution(f"{first.address} no longer has the split {other.split}; {target} keeps its old rows")
+            )
+    return _convert(root, {build.manifest.split: build for build in builds}, target, options, settings)
+
+
+def _convert(
+    root: Root, sources: dict[str, Build], target: Address, options: StoreOptions, settings: RunSettings
+) -> BuildResult:
+    first = next(iter(sources.values())).manifest
+    if root.variant_folder(target) == root.variant_folder(first.address):
+        if digest_of(options) != digest_of(first.options) or settings.force or settings.shard_size:
+            raise UsageError(f"{target} cannot be converted onto itself", "name the result with --variant")
+        return build_result(root, list(sources.values()), {})
+    feed = CacheFeed(sources, options)
+    with (
+        locked(root.lock_file(target), settings.report, str(target)),
+        telling_differences(root, target, settings.report),
+    ):
+        check_name_is_free(root, target, first.provenance.origin, [], settings.force, settings.report)
+        current, drafts = [], []
+        for split, source in sources.items():
+            draft = _draft(root, source.manifest, target, options, feed, settings)
+            build = usable_build(root, target, split, settings.report)
+            if build and not settings.force and _is_current(build.manifest, draft, settings):
+                current.append(build)
+                continue
+            if build and not settings.force:
+                settings.report(Notice(f"building {target} {split} again: its source or options changed"))
+            drafts.append(draft)
+        # Otherwise a flipped byte would pass into the new variant, under a hash that vouches for it.
+        require_intact([sources[draft.split] for draft in drafts], settings.report)
+        return build_result(root, current, build_splits(root, drafts, feed, settings) if drafts else {})
+
+
+def _draft(
+    root: Root,
+    source: Manifest,
+    target: Address,
+    options: StoreOptions,
+    feed: CacheFeed,
+    settings: RunSettings,
+) -> Manifest:
+    conversion = Conversion(source.variant, source.content)
+    return replace(
+        source,
+        variant=str(target.variant),
+        layout=options.layout,
+        options=options,
+        changes=changes(options),
+        shard_size=settings.shard_size or source.shard_size,
+        schema=feed.features.to_json(),
+        provenance=replace(source.provenance, converted_from=conversion, sd_version=sdcore.__version__),
+        first_built=first_built(root, target),
+        tallies={},
+    )
+
+
+def _is_current(built: Manifest, draft: Manifest, settings: RunSettings) -> bool:
+    def lineage(manifest: Manifest) -> str:
+        provenance = manifest.provenance
+        hashes = [record.sha256 for record in provenance.sources]
+        return digest_of(
+            [manifest.options, manifest.recipe_version, provenance.origin, provenance.fingerprint, hashes]
+        )
+
+    was, now = built.provenance.converted_from, draft.provenance.converted_from
+    source_rebuilt = was and now and was.variant == now.variant and was.content != now.content
+    return (
+        lineage(built) == lineage(draft)
+        and not source_rebuilt
+        and settings.shard_size in (None, built.shard_size)
+    )

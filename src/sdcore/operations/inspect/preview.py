@@ -1,0 +1,70 @@
+"""`inspect --preview`: a labelled contact sheet of rows from across a split."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from sdcore.errors import SdError, UsageError
+from sdcore.features.base import Reading
+from sdcore.features.scalar import ClassLabel
+from sdcore.layouts import open_rows
+from sdcore.schema import Features
+from sdcore.store.build import Build
+
+_WIDTH, _TILE, _GAP, _LINE, _MOST_LINES = 1100, 96, 12, 18, 6
+_MOST_TILES = _MOST_LINES * (_WIDTH // (_TILE + _GAP))
+
+
+def draw_preview(build: Build, path: Path) -> None:
+    if Image.registered_extensions().get(path.suffix.lower()) not in ("PNG", "JPEG", "WEBP"):
+        raise UsageError(f"cannot write a preview as {path.name}", "name a .png, .jpg or .webp file")
+    manifest, font = build.manifest, ImageFont.load_default(13)
+    tiles = _tiles(build)
+    places, x, y = [], _GAP, 2 * _GAP + _LINE
+    for picture, _ in tiles:
+        if x > _GAP and x + picture.width + _GAP > _WIDTH:
+            x, y = _GAP, y + _TILE + _LINE + _GAP
+        places.append((x, y))
+        x += max(picture.width, _TILE) + _GAP
+    sheet = Image.new("RGB", (_WIDTH, y + _TILE + _LINE + _GAP), "white")
+    pen = ImageDraw.Draw(sheet)
+    pen.text(
+        (_GAP, _GAP),
+        f"{manifest.address} {manifest.split}: {len(tiles)} of {manifest.num_rows:,} rows",
+        "black",
+        font,
+    )
+    for (picture, caption), (x, y) in zip(tiles, places, strict=True):
+        sheet.paste(picture, (x, y))
+        while pen.textlength(caption, font) > max(picture.width, _TILE) + _GAP / 2:
+            caption = caption.removesuffix("…")[:-1] + "…"
+        pen.text((x, y + _TILE + 2), caption, "black", font)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    sheet.save(path)
+
+
+def _tiles(build: Build) -> list[tuple[Image.Image, str]]:
+    backend, reading = open_rows(build), Reading(build.folder)
+
+    def tile(index: int) -> tuple[Image.Image, str]:
+        cells = backend.row(index, list(backend.features))
+        for name, feature in backend.features.items():
+            if picture := feature.thumbnail(cells[name], reading, _TILE):
+                picture.thumbnail((_WIDTH - 2 * _GAP, _TILE))
+                return picture, _caption(backend.features, cells, index)
+        raise SdError(
+            f"{build.manifest.address} has no column to draw", "previews show images, audio, series and video"
+        )
+
+    per_line = max(1, (_WIDTH - _GAP) // (max(tile(0)[0].width, _TILE) + _GAP))
+    count = min(len(backend), per_line * _MOST_LINES, _MOST_TILES)
+    return [tile(index) for index in np.linspace(0, len(backend) - 1, count).round().astype(int).tolist()]
+
+
+def _caption(features: Features, cells: dict[str, Any], index: int) -> str:
+    labels = {name: feature for name, feature in features.items() if isinstance(feature, ClassLabel)}
+    name = "label" if "label" in labels else next(iter(labels), "")
+    text = labels[name].int2str(cells[name]) if name and cells[name] >= 0 else f"row {index}"
+    return " ".join(text.split())[:200]

@@ -1,0 +1,1 @@
+"""`sd push` and `sd pull`"""

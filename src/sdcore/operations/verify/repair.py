@@ -1,0 +1,106 @@
+"""`verify --repair`: a new build that takes over the intact parts and builds the others again."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+from sdcore.building.cache_feed import CacheFeed
+from sdcore.building.commit import publish
+from sdcore.building.cutting import Piece
+from sdcore.building.engine import Feed, SplitBuild, run_parts
+from sdcore.building.part import FinishedPart
+from sdcore.building.recipe_feed import RecipeFeed, data_path
+from sdcore.building.settings import RunSettings
+from sdcore.building.workspace import Workspace
+from sdcore.errors import SdError, SourceError
+from sdcore.events import Report
+from sdcore.recipes.assets import Access, Assets
+from sdcore.recipes.finding import open_recipe
+from sdcore.store.build import Build
+from sdcore.store.checking import require_intact
+from sdcore.store.locks import locked
+from sdcore.store.manifest import Manifest, digest_of
+from sdcore.store.root import Root
+from sdcore.store.splits import SplitFolder
+
+
+def repair_split(root: Root, damaged: Build, sources: list[Path], workers: int | None, report: Report) -> int:
+    """Returns how many parts were built again. Each must prove to hold the rows that it held."""
+    manifest = damaged.manifest
+    split = SplitFolder(damaged.folder.parents[1])
+    with locked(root.lock_file(manifest.address), report, str(manifest.address)):
+        live = split.salvage()
+        if live is None or live.folder != damaged.folder:
+            raise SdError("another process replaced or purged it meanwhile; verify it again")
+        # A repair keeps nothing for a rerun: it can always start from the damaged build again.
+        with Workspace(split, plan=None) as workspace:
+            workspace.take_over(damaged.folder, finished_parts(manifest))
+            lost = [number for number in range(len(manifest.parts)) if number not in workspace.finished]
+            if lost:
+                settings = RunSettings(
+                    workers=workers, on_error="skip" if manifest.num_skipped else "fail", report=report
+                )
+                _rebuild(workspace, manifest, lost, _feed(root, manifest, sources, report), settings)
+            publish(workspace.seal(manifest, len(manifest.parts)))
+    return len(lost)
+
+
+def finished_parts(manifest: Manifest) -> list[FinishedPart]:
+    parts = [FinishedPart(number, part, [], {}) for number, part in enumerate(manifest.parts)]
+    for file in manifest.files:
+        if file.part is not None:
+            parts[file.part].files.append(file)
+    return parts
+
+
+def _rebuild(
+    workspace: Workspace, manifest: Manifest, lost: list[int], feed: Feed, settings: RunSettings
+) -> None:
+    changed = SourceError("its source now gives other rows than the cache held")
+    if digest_of(feed.features.to_json()) != digest_of(manifest.schema):
+        raise changed
+    build = SplitBuild.start(manifest, workspace, feed, settings)
+    with closing(feed.pieces({manifest.split: build.target})) as pieces:
+        run_parts({manifest.split: build}, _through(pieces, lost[-1]), settings)
+    for number in lost:
+        if (
+            number not in workspace.finished
+            or workspace.finished[number].part.digest != manifest.parts[number].digest
+        ):
+            raise changed
+
+
+def _through(pieces: Iterator[Piece], last: int) -> Iterator[Piece]:
+    for piece in pieces:
+        yield piece
+        if piece.number == last:
+            return
+
+
+def _feed(root: Root, manifest: Manifest, sources: list[Path], report: Report) -> Feed:
+    provenance = manifest.provenance
+    if provenance.converted_from:
+        address = replace(manifest.address, variant=provenance.converted_from.variant)
+        folder = SplitFolder(root.split_folder(address, manifest.split))
+        if not folder.is_published():
+            raise SourceError(f"it was converted from {address}, which is gone")
+        require_intact([source := folder.live()], report)
+        return CacheFeed({manifest.split: source}, manifest.options)
+    origin = provenance.origin
+    # Where the recipe file or the folder of media has moved, --source names its new place.
+    if moved := [
+        s
+        for s in sources
+        if origin.kind in ("folder", "foreign") or (origin.kind == "file" and s.suffix == ".py")
+    ]:
+        origin, sources = replace(origin, location=str(moved[0])), [s for s in sources if s not in moved]
+    recipe = open_recipe(origin, sources, manifest.name)
+    if manifest.split not in recipe.builder._splits():
+        raise SourceError(f"its source no longer has the split {manifest.split}")
+    for record in provenance.sources if not sources else ():
+        if record.local and not Path(record.path).exists():
+            raise SourceError(f"it was built from {record.path}, which is gone")
+    access = Access(sources, provenance.skip_checksum, offline=True)
+    records = Assets(recipe, root, access, provenance.sources, report).fetch(manifest.split)
+    return RecipeFeed(recipe, {manifest.split: data_path(records)}, manifest.options, report)

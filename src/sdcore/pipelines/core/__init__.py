@@ -1,0 +1,1 @@
+"""What all steps share: their base class, registry, random draws and chaining."""

@@ -1,0 +1,106 @@
+"""One pass of a pipeline over one row, and the source of its random draws."""
+
+import os
+import random
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+import numpy as np
+
+from sdcore.errors import UsageError
+from sdcore.pipelines.core.arrays import imported
+
+RANDOM_HINT = "leave it out of the file, and apply it in the job with ds.with_pipeline"
+
+
+class RandomnessRefused(UsageError):
+    """A step drew a random number where the result is to be stored."""
+
+
+class Run:
+    """All draws follow from `seed`, a tuple of integers; None is a fresh seed.
+
+    `layouts` tells, for the row's columns of media, how the dataset lays them out: "HWC", "CS" and so on.
+    """
+
+    __slots__ = ("_random", "baking", "layouts", "seed")
+
+    def __init__(
+        self, seed: tuple[int, ...] | None, layouts: Mapping[str, str] | None = None, baking: bool = False
+    ) -> None:
+        self.seed = seed
+        self.layouts = layouts or {}
+        self.baking = baking
+        self._random: random.Random | None = None
+
+    @property
+    def random(self) -> random.Random:
+        """For a few draws: it starts and draws several times faster than a NumPy generator."""
+        if self._random is None:
+            if self.baking:
+                raise RandomnessRefused("it is random, so it cannot be baked", RANDOM_HINT)
+            self._random = random.Random(None if self.seed is None else ",".join(map(str, self.seed)))
+        return self._random
+
+
+CURRENT: ContextVar[Run | None] = ContextVar("run", default=None)
+
+
+def current_run() -> Run:
+    return CURRENT.get() or Run(None)
+
+
+def generator() -> np.random.Generator:
+    """A generator for the step that is running. It depends on the seed, the epoch and the row alone."""
+    return np.random.default_rng(current_run().random.getrandbits(128))
+
+
+_globals_lock = threading.RLock()
+
+
+def _renew_lock() -> None:
+    global _globals_lock
+    _globals_lock = threading.RLock()
+
+
+# A worker may be forked while another thread holds the lock.
+os.register_at_fork(after_in_child=_renew_lock)
+
+
+@contextmanager
+def own_global_generators(run: Run) -> Iterator[None]:
+    """Seed the global generators of Python, NumPy and torch for a user's step, and put them back after it."""
+    if run.seed is None and not run.baking:
+        yield
+        return
+    # Without torch imported, no step draws from it.
+    of_torch = imported("torch", "default_generator")
+    with _globals_lock:
+        before = _states(of_torch)
+        if not run.baking:
+            seed = run.random.getrandbits(64)
+            random.seed(seed)
+            np.random.seed([seed >> 32, seed & 0xFFFFFFFF])
+            if of_torch:
+                of_torch.manual_seed(seed)
+        try:
+            yield
+            if run.baking and _comparable(before) != _comparable(_states(of_torch)):
+                raise RandomnessRefused("it draws random numbers, so it cannot be baked", RANDOM_HINT)
+        finally:
+            random.setstate(before[0])
+            np.random.set_state(before[1])
+            if of_torch:
+                of_torch.set_state(before[2])
+
+
+def _states(of_torch: Any) -> tuple[Any, Any, Any]:
+    return random.getstate(), np.random.get_state(), of_torch and of_torch.get_state()
+
+
+def _comparable(states: tuple[Any, Any, Any]) -> tuple[Any, ...]:
+    python, numpy, torch = states
+    return python, numpy[1].tobytes(), numpy[2:], None if torch is None else torch.numpy().tobytes()

@@ -1,0 +1,1 @@
+"""The recipe that imports a cache of the stable-datasets library."""

@@ -1,0 +1,1 @@
+"""The recipe behind `sd prepare PATH`, for a user's own folder or archive."""

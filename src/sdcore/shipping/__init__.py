@@ -1,1 +1,0 @@
-"""Copying caches between roots and S3 buckets."""

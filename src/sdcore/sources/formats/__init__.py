@@ -1,0 +1,1 @@
+"""A reader for each format of raw arrays, series and index files."""

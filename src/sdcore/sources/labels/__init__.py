@@ -1,0 +1,1 @@
+"""Pairs media files with the labels that their folders, their names or an index give."""

@@ -1,0 +1,1 @@
+"""One way to read a root's files, whether on a disk or in a bucket."""
