@@ -26,7 +26,7 @@ from benchmarks.harness import Row, median_seconds, sd
 from benchmarks.photos import photo_folder
 from benchmarks.video_clips import clips
 from sdcore.events import Event, Progress
-from sdcore.store.build import sha256_of
+from sdcore.store.files.hashing import sha256_of
 
 CLIPS, FRAMES_A_CLIP = 80, 48
 WARM_PARTS = 4

@@ -7,7 +7,7 @@ from pathlib import Path
 from humanfriendly import format_size
 
 from sdcore import images, timeseries, video
-from sdcore.loader.class_names import Spelling
+from sdcore.loader.class_names import DatasetOpener
 from sdcore.operations.listing import RecipeSummary, list_recipes
 
 PAGE = Path(__file__).with_name("catalogue.md")
@@ -86,7 +86,7 @@ def page() -> str:
         sections.append(f"## {heading}\n\n{head}\n{rows}")
     spellings = SPELLINGS
     for module in (images, timeseries, video):
-        names = [f"`{name}`" for name, value in vars(module).items() if isinstance(value, Spelling)]
+        names = [f"`{name}`" for name, value in vars(module).items() if isinstance(value, DatasetOpener)]
         spellings += f"| `{module.__name__}` | {', '.join(names)} |\n"
     return "\n".join([*sections, spellings, DIFFERENCES])
 

@@ -12,7 +12,8 @@ from sdcore.features import Array
 from sdcore.recipes.base import BaseDatasetBuilder, Examples, Split, class_names
 from sdcore.schema import DatasetInfo, DatasetSource, DownloadInfo
 from sdcore.sources.archives import find_member, members
-from sdcore.sources.formats.index_files import mat_variable, plain_file
+from sdcore.sources.formats.index_files import plain_file
+from sdcore.sources.formats.mat_arrays import mat_variable
 from sdcore.sources.labels.class_folders import content
 from sdcore.sources.labels.listed_files import Listed, listed_examples
 from sdcore.sources.labels.named_files import named_files

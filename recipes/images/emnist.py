@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from string import ascii_lowercase, ascii_uppercase, digits
 
-from sdcore.extras import require
 from sdcore.recipes.base import BaseDatasetBuilder, Examples, Split
 from sdcore.schema import DatasetInfo, DatasetSource, DownloadInfo
 from sdcore.sources.archives import Member, find_member
@@ -76,7 +75,8 @@ class EMNIST(BaseDatasetBuilder):
 
 def _from_matlab(file: Member, split: str) -> tuple[RawArray, RawArray]:
     """This packaging spreads each row over the whole file, so it is loaded at once."""
-    scipy_io = require("scipy.io", "mat")
+    import scipy.io as scipy_io
+
     with reading(file.where):
         arrays = scipy_io.loadmat(file.open(), variable_names=["dataset"])["dataset"][0, 0][split][0, 0]
         images, labels = arrays["images"], arrays["labels"]

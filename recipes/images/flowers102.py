@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from sdcore.recipes.base import BaseDatasetBuilder, Split, class_names
 from sdcore.schema import DatasetInfo, DatasetSource, DownloadInfo
 from sdcore.sources.archives import members
-from sdcore.sources.formats.index_files import mat_variable, plain_file
+from sdcore.sources.formats.index_files import plain_file
+from sdcore.sources.formats.mat_arrays import mat_variable
 from sdcore.sources.labels.listed_files import Listed, Routed, listed_examples
 from sdrecipes.images._photos import photo_info
 

@@ -14,7 +14,8 @@ from sdcore.recipes.base import BaseDatasetBuilder, Examples, Split, class_names
 from sdcore.schema import DatasetInfo, DatasetSource, DownloadInfo
 from sdcore.sources.archives import find_member, members, missing
 from sdcore.sources.archives.nested import in_groups, inner_files, inner_places
-from sdcore.sources.formats.index_files import index_files, mat_variable
+from sdcore.sources.formats.index_files import index_files
+from sdcore.sources.formats.mat_arrays import mat_variable
 from sdcore.sources.labels.class_folders import content
 from sdcore.sources.labels.listed_files import Listed, listed_examples
 from sdcore.sources.labels.named_files import named_files

@@ -9,7 +9,8 @@ from sdcore.features import Sequence as ListOf, Series, Value
 from sdcore.recipes.base import BaseDatasetBuilder, Examples, Split
 from sdcore.schema import DatasetInfo, DatasetSource, Features
 from sdcore.sources.formats.edf import read_edf
-from sdcore.sources.formats.index_files import mat_variable, plain_file
+from sdcore.sources.formats.index_files import plain_file
+from sdcore.sources.formats.mat_arrays import mat_variable
 from sdrecipes.timeseries._audio import zenodo
 
 _SUBJECTS = range(1, 80)

@@ -31,8 +31,7 @@ from .features.video import (
 from .features.video.decode_config import ClipTooShort as ClipTooShort, VideoDecodeConfig as VideoDecodeConfig
 from .features.video.ref import VideoRef as VideoRef
 from .layouts.frames.read import ShortClipsWarning as ShortClipsWarning
-from .loader.dataset import StableDataset as StableDataset
-from .loader.dataset_dict import StableDatasetDict as StableDatasetDict
+from .loader.dataset import StableDataset as StableDataset, StableDatasetDict as StableDatasetDict
 from .loader.opening import load as load
 from .loader.scenes import SceneDataset as SceneDataset
 from .operations.convert.command import convert as convert

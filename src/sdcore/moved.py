@@ -29,6 +29,7 @@ MOVED = {
     "features.series": "features.audio.feature",
     "features.video_ref": "features.video.ref",
     "features.video_values": "features.video.values",
+    "loader.dataset_dict": "loader.dataset",
     "loader.spellings": "loader.class_names",
     "loader.video_config": "features.video.decode_config",
     "loader.video_decoding": "features.video.decode_config",

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from sdcore.errors import UsageError
+from sdcore.arguments import choice, whole
 
 # Each folder of `sdcore.layouts`, with the name that a manifest gives its layout.
 LAYOUTS = {"arrow": "arrow-shards", "lance": "lance-rows", "frames": "lance-video-frames"}
@@ -29,15 +29,9 @@ class StoreOptions:
         return LAYOUTS["frames" if self.video == "frames" else self.format]
 
     def __post_init__(self) -> None:
-        for flag, value, choices in [
-            ("format", self.format, FORMATS),
-            ("video", self.video, VIDEO_STORAGES),
-            ("codec", self.codec, CODECS),
-        ]:
-            if value is not None and value not in choices:
-                raise UsageError(f"--{flag} is {value!r}", f"choose one of {', '.join(choices)}")
-        for flag, number in [("resize", self.resize), ("limit", self.limit)]:
-            if number is not None and number < 1:
-                raise UsageError(f"--{flag} is {number}", "give a number of 1 or more")
-        if self.quality is not None and not 1 <= self.quality <= 100:
-            raise UsageError(f"--quality is {self.quality}", "give a number from 1 to 100")
+        choices = {"format": FORMATS, "video": VIDEO_STORAGES, "codec": CODECS}
+        for name, value in vars(self).items():
+            if name in choices and value is not None:
+                choice(f"--{name}", value, choices[name])
+            elif name != "pipeline" and value is not None:
+                vars(self)[name] = whole(f"--{name}", value, high=100 if name == "quality" else None)

@@ -7,7 +7,7 @@ from urllib.parse import unquote, urlsplit
 
 import pyarrow as pa
 
-from sdcore.errors import RecipeError
+from sdcore.errors import RecipeError, UsageError
 from sdcore.features import Feature, feature_from_json
 
 _LANCE_COLUMNS = {
@@ -107,6 +107,15 @@ class Features(dict[str, Feature]):
                     f"{name!r} cannot name a column",
                     "use a name without dots or backticks that is not one of Lance's own, such as _rowid",
                 )
+
+    def frames_column(self) -> str:
+        names = [name for name, feature in self.items() if feature.video_storage == "frames"]
+        if len(names) != 1:
+            raise UsageError(
+                f"a frames variant needs exactly one video column, and this dataset has {len(names)}",
+                "store its videos as bytes or paths, and decode them while reading",
+            )
+        return names[0]
 
     def arrow_schema(self) -> pa.Schema:
         return pa.schema(

@@ -5,7 +5,7 @@ import pytest
 
 import sdcore
 from sdcore import images, timeseries, video
-from sdcore.loader.class_names import Spelling
+from sdcore.loader.class_names import DatasetOpener
 from sdcore.recipes.finding import catalogue
 from support.catalogue import all_cases
 
@@ -13,7 +13,7 @@ SPELLINGS = [
     value
     for module in (images, timeseries, video)
     for value in vars(module).values()
-    if isinstance(value, Spelling)
+    if isinstance(value, DatasetOpener)
 ]
 
 

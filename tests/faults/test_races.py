@@ -101,7 +101,7 @@ def test_force_under_a_job_that_is_reading(sd, root, material, layout):
     assert not sdcore.purge(stale=True).items
     assert edition_in(unread, "train") == edition_in(pickle.loads(pickled), "train") == 1
     purge_stale(root)
-    with pytest.raises(sdcore.CacheDamaged, match="sd verify"):
+    with pytest.raises(sdcore.CachePurged, match="was purged"):
         pickle.loads(pickled)[0]
 
 

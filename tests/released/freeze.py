@@ -15,7 +15,7 @@ import numpy as np
 import PIL.Image
 
 import sdcore
-from sdcore.store.manifest import FORMAT_VERSION
+from sdcore.store.compatibility import FORMAT_VERSION
 from support.video import encode, numbered
 
 NUMBERS = ["float16", "float32", "float64", *(f"{u}int{n}" for u in ("", "u") for n in (8, 16, 32, 64))]

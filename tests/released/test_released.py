@@ -13,7 +13,8 @@ import pytest
 
 import sdcore
 from sdcore.features import MODULES
-from sdcore.store.manifest import FORMAT_VERSION, with_checksum
+from sdcore.store.compatibility import FORMAT_VERSION
+from sdcore.store.manifest import with_checksum
 from support.video import numbers_of
 
 FROZEN = sorted(Path(__file__).parent.glob("format-*"))

@@ -14,6 +14,7 @@ import pytest
 import sdcore
 from sdcore.features.base import Reading
 from sdcore.features.video import feature as video
+from sdcore.store.build import Build
 from support.catalogue import pixels
 from support.video import encode, numbered, numbers_of, prepare_clips
 
@@ -138,7 +139,7 @@ def test_inspect_counts_clips_and_shows_film_strips(sd, tmp_path, storage):
 
 def test_a_film_strip_runs_from_the_first_frame_to_the_last():
     ref = sdcore.load(prepare_clips({"a": encode(numbered(21))}), "train")[0]["video"]
-    strip = np.asarray(sdcore.Video().thumbnail(ref.cell, Reading(ref.cache_dir), 48))
+    strip = np.asarray(sdcore.Video().thumbnail(ref.cell, Reading(Build(ref.cache_dir)), 48))
     assert numbers_of([strip[:, x : x + 64] for x in range(0, strip.shape[1], 65)]) == [0, 4, 8, 12, 16, 20]
 
 

@@ -12,7 +12,7 @@ from sdcli.commands.inspect_details import show_variant
 from sdcli.output import plain, present, say, size, table
 
 if TYPE_CHECKING:
-    from sdcore.operations.inspect.command import Inspection
+    from sdcore.operations.inspect.results import Inspection
 
 _KINDS = {
     "caches": "",

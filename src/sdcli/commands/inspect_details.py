@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from sdcli.output import local_time, plain, say, size, table
 
 if TYPE_CHECKING:
-    from sdcore.operations.inspect.command import CacheDetails, CacheEntry
+    from sdcore.operations.inspect.results import CacheDetails, CacheEntry
 
 _CLASSES_SHOWN, _SKIPPED_SHOWN, _SOURCES_SHOWN = 20, 10, 8
 

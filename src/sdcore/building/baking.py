@@ -3,11 +3,11 @@
 import copy
 import json
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from sdcore.arrays import as_array, is_picture, is_tensor
 from sdcore.errors import (
     LIBRARY_FAULTS,
     BadInput,
@@ -18,23 +18,19 @@ from sdcore.errors import (
     UsageError,
 )
 from sdcore.features.array import Array
-from sdcore.features.audio.feature import Audio, Series, rate_key
 from sdcore.features.base import Feature, Reading
-from sdcore.features.image.feature import Image
-from sdcore.features.scalar import ClassLabel, Value
+from sdcore.features.scalar import Value
 from sdcore.features.sequence import Sequence as ListFeature
-from sdcore.pipelines.core.arrays import as_array, is_tensor
-from sdcore.pipelines.core.axes import column_layouts
 from sdcore.pipelines.core.compose import Compose, name_of, run_stages
 from sdcore.pipelines.core.randomness import RANDOM_HINT, RandomnessRefused, Run
-from sdcore.pipelines.core.step import Results, Step, is_built_in
+from sdcore.pipelines.core.step import Results, is_built_in
 from sdcore.pipelines.images.geometry import Geometric
-from sdcore.pipelines.images.pictures import PictureStep, is_picture
+from sdcore.pipelines.images.pictures import PictureStep
 from sdcore.schema import Features
 
-_AS_ARRAYS = Reading(Path(), "numpy")
-# Only videos stage files, and they pass by undecoded.
-_NO_STAGING: Any = None
+# Only videos stage or read files, and they pass by undecoded.
+_NO_FILES: Any = None
+_AS_ARRAYS = Reading(_NO_FILES, "numpy")
 _SCALARS = {bool: "bool", int: "int64", float: "float64", str: "string", bytes: "binary"}
 
 
@@ -66,7 +62,9 @@ class Baking:
     def __init__(self, steps: Sequence[Any], features: Features, first_example: Mapping[str, Any]) -> None:
         self._compose = _deterministic(steps)
         self._given = features
-        self._layouts = column_layouts(features, "numpy", None)
+        self._axes = {name: axes for name, feature in features.items() if (axes := feature.axes("numpy"))}
+        # The further keys that reading each column adds to a row, such as a sample rate.
+        self._companions: dict[str, list[str]] = {}
         self._refuse_work_on_videos()
         before, after = self._run(first_example)
         again = self._run(first_example)[1]
@@ -75,9 +73,9 @@ class Baking:
                 "the pipeline gave two different results for one example, so it cannot be baked",
                 "apply its random or stateful steps in the job, with ds.with_pipeline",
             )
-        self._rates = {rate_key(name) for name, feature in features.items() if feature.kind == "Audio"}
+        self._extra_keys = {key for keys in self._companions.values() for key in keys}
         self.features = Features(
-            (name, self._feature(name, before, after)) for name in after if name not in self._rates
+            (name, self._feature(name, before, after)) for name in after if name not in self._extra_keys
         )
         if not self.features:
             raise UsageError("the pipeline leaves no column to store", "check the keys of DeleteUseless")
@@ -90,24 +88,19 @@ class Baking:
         except SdError as error:
             raise BadInput(error.message, error.hint) from error
         baked = {}
-        for name, value in after.items():
-            feature = self.features.get(name)
-            watched = [name, rate_key(name)] if isinstance(feature, Audio) else [name]
+        for name in (name for name in after if name not in self._extra_keys):
+            feature, watched = self.features.get(name), [name, *self._companions.get(name, ())]
             untouched = all(key in before and _same(before[key], after.get(key)) for key in watched)
             if name in example and untouched and feature == self._given[name]:
                 baked[name] = example[name]
-            elif isinstance(feature, Audio):
-                baked[name] = value, after.get(rate_key(name), before[rate_key(name)])
-            elif name not in self._rates:
-                baked[name] = value
+            else:
+                baked[name] = feature.baked_value(name, before | after) if feature else after[name]
         return baked
 
     def _refuse_work_on_videos(self) -> None:
-        videos = [name for name, feature in self._given.items() if feature.kind == "Video"]
+        videos = [name for name, feature in self._given.items() if not feature.is_decoded_for_baking]
         for step in self._compose.enabled:
-            if isinstance(step, PictureStep) and set(step.targets_among(self._given, self._layouts)) & {
-                *videos
-            }:
+            if isinstance(step, PictureStep) and set(step.targets_among(self._given, self._axes)) & {*videos}:
                 raise UsageError(
                     f"{step.name} cannot be baked into a video",
                     "store smaller frames with --video frames --resize N, or use ds.with_pipeline in the job",
@@ -119,11 +112,11 @@ class Baking:
             raise BadInput(f"the example and _info() disagree on the fields {', '.join(odd)}")
         before: Results = {}
         for name, feature in self._given.items():
-            before |= _decoded(name, feature, example[name])
+            before |= self._decoded(name, feature, example[name])
         # A step may write to its arrays.
         row = {key: copy.deepcopy(v) if isinstance(v, np.ndarray | list) else v for key, v in before.items()}
         try:
-            after = run_stages(self._compose.stages, row, Run(None, self._layouts, baking=True))
+            after = run_stages(self._compose.stages, row, Run(None, self._axes, baking=True))
         except SdError:
             raise
         except Exception as error:
@@ -137,51 +130,36 @@ class Baking:
             raise BadInput(problem) from error
         return before, {key: _plain(value) for key, value in after.items()}
 
+    def _decoded(self, name: str, feature: Feature, value: Any) -> Results:
+        if not feature.is_decoded_for_baking:
+            return {name: value}
+        try:
+            cell = feature.as_read(feature.encode(value, _NO_FILES))
+            companions = feature.row_companions(name, cell, _AS_ARRAYS)
+            self._companions[name] = list(companions)
+            return {name: feature.decode(cell, _AS_ARRAYS), **companions}
+        except BadInput as error:
+            raise BadInput(f"field {name!r}: {error.message}", error.hint) from error
+
     def _feature(self, name: str, before: Results, after: Results) -> Feature:
         """The first row may be special, so a column keeps its kind wherever that can hold the result."""
         given, value = self._given.get(name), after[name]
-        array = value if isinstance(value, np.ndarray) else None
-        if isinstance(given, Image) and array is not None and _is_image(array):
-            return self._image(name, given, array)
-        if isinstance(given, Audio) and array is not None and array.ndim <= 2 and array.dtype.kind == "f":
+        if given is None:
+            return _feature_of(name, value)
+        if type(value) is type(before[name]) and not isinstance(value, np.ndarray):
             return given
-        if isinstance(given, Series) and array is not None and array.ndim <= 2:
-            return Series(array.dtype.name)
-        if given and type(value) is type(before[name]) and array is None:
-            return given
-        if isinstance(given, ClassLabel) and isinstance(value, np.integer | int):
-            return given
-        inferred = _feature_of(name, value)
-        return given if given and isinstance(given, Array) and _same(before[name], value) else inferred
+        kept = given.after_steps(value, _same(before[name], value), self._size_is_fixed(name))
+        return kept or _feature_of(name, value)
 
-    def _image(self, name: str, given: Image, pixels: np.ndarray) -> Image:
-        """A tensor if every row is sure to have this shape; else a file for each row."""
-        size_is_fixed = given.shape is not None
+    def _size_is_fixed(self, name: str) -> bool:
+        """Whether the steps give this column one size in every row. A user's step may do anything."""
+        fixed = False
         for step in self._compose.enabled:
-            if not is_built_in(step, Step):
-                size_is_fixed = size_is_fixed and given.shape is not None
-            elif isinstance(step, Geometric) and name in step.targets_among(self._given, self._layouts):
-                size_is_fixed = size_is_fixed or step.output_size is not None
-        channels = {"L": (), "RGB": (3,), "RGBA": (4,)}.get(given.mode or "")
-        if pixels.shape == given.shape and channels in (None, pixels.shape[2:]):
-            return given
-        if size_is_fixed and (given.shape or given.mode):
-            return Image(pixels.shape)
-        return given if channels in (None, pixels.shape[2:]) else Image()
-
-
-def _decoded(name: str, feature: Feature, value: Any) -> Results:
-    if feature.kind == "Video":
-        return {name: value}
-    try:
-        cell = feature.encode(value, _NO_STAGING)
-        if isinstance(cell, np.generic):
-            cell = cell.item()
-        elif isinstance(feature, ListFeature):
-            cell = feature.to_arrow([cell])[0].as_py()
-        return {name: feature.decode(cell, _AS_ARRAYS), **feature.row_companions(name, cell, _AS_ARRAYS)}
-    except BadInput as error:
-        raise BadInput(f"field {name!r}: {error.message}", error.hint) from error
+            if not is_built_in(step):
+                fixed = False
+            elif isinstance(step, Geometric) and name in step.targets_among(self._given, self._axes):
+                fixed = fixed or step.output_size is not None
+        return fixed
 
 
 def _plain(value: Any) -> Any:
@@ -203,10 +181,6 @@ def _same(one: Any, other: Any) -> bool:
     return not isinstance(one, (np.generic, *_SCALARS)) or bool(
         one == other or (one != one and other != other)
     )
-
-
-def _is_image(array: np.ndarray) -> bool:
-    return array.dtype == np.uint8 and (array.ndim == 2 or (array.ndim == 3 and array.shape[2] <= 4))
 
 
 def _feature_of(name: str, value: Any) -> Feature:

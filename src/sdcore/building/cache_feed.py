@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from sdcore.building.cutting import Piece, Target, part_limits
+from sdcore.building.cutting import PartInput, SplitInProgress, part_limits
 from sdcore.building.part import BATCH_BYTES
 from sdcore.building.shaping import added, shape
 from sdcore.examples import Skipped
@@ -37,7 +37,7 @@ class _RowRange:
             yield from self.examples()
 
     def examples(self) -> Iterator[tuple[str, Any]]:
-        backend, reading = open_rows(self.source), Reading(self.source.folder)
+        backend, reading = open_rows(self.source), Reading(self.source)
         step = int(min(max(BATCH_BYTES // self.source.manifest.bytes_per_row, 1), 1024))
         for first in range(self.start, self.stop, step):
             indices = np.arange(first, min(first + step, self.stop))
@@ -71,7 +71,7 @@ class CacheFeed:
     def changed_input(self, drafts: Sequence[Manifest]) -> None:
         """The files of a build never change."""
 
-    def pieces(self, targets: Mapping[str, Target]) -> Generator[Piece]:
+    def pieces(self, targets: Mapping[str, SplitInProgress]) -> Generator[PartInput]:
         for split, target in targets.items():
             source, total = self._sources[split], self.expected_rows(split)
             in_rows_only = {file.role for file in source.manifest.files}.isdisjoint({"staged", "frames"})
@@ -83,5 +83,5 @@ class CacheFeed:
                 # Copying is cheap, so only the bytes limit such a part.
                 count = max(1, size // row_bytes if as_stored else min(rows, size // row_bytes))
                 span = _RowRange(source, start, min(start + count, total), as_stored)
-                yield Piece(split, number, None if number in target.finished else span, count >= total)
+                yield PartInput(split, number, None if number in target.finished else span, count >= total)
                 start, number = span.stop, number + 1

@@ -8,10 +8,13 @@ from pathlib import Path
 
 from sdcore.building.heartbeat import is_running
 from sdcore.errors import CacheDamaged, SdError
-from sdcore.store.build import Build, file_problem
+from sdcore.store.build import Build
 from sdcore.store.durable import sync, write_whole
+from sdcore.store.files.base import Files
+from sdcore.store.files.disk import DISK
+from sdcore.store.files.hashing import file_problem
 from sdcore.store.manifest import parse_manifest
-from sdcore.store.root import MANIFEST
+from sdcore.store.root import MANIFEST, WITHDRAWN
 from sdcore.store.splits import BUILDING, RETIRED, SplitFolder, marker
 
 _OWN_NAMES = re.compile(
@@ -49,6 +52,7 @@ def publish(build: Build) -> None:
         raise SdError(f"{build.folder} was deleted before it could be published", "run the command again")
     write_whole(split.manifest_path, build.manifest.to_bytes())
     shutil.rmtree(marker(build.folder, BUILDING), ignore_errors=True)
+    (split.path / WITHDRAWN).unlink(missing_ok=True)
     for folder in superseded - {build.folder}:
         retire(folder)
 
@@ -64,6 +68,8 @@ def settle(live: Build) -> None:
 
 def unpublish(split: SplitFolder) -> None:
     """Take a split out of use; its builds stay. They are marked first, or the split would look damaged."""
+    with suppress(FileNotFoundError, FileExistsError):
+        (split.path / WITHDRAWN).touch(exist_ok=False)
     for folder in split.unmarked_builds():
         retire(folder)
     split.manifest_path.unlink(missing_ok=True)
@@ -79,9 +85,12 @@ def retire(folder: Path) -> None:
     shutil.rmtree(marker(folder, BUILDING), ignore_errors=True)
 
 
-def own_entries(folder: Path) -> list[Path]:
+def own_entries(folder: Path, files: Files = DISK) -> list[Path]:
     """What a build puts in its folder, the manifest first. Anything else there is a user's."""
-    entries = [path for path in folder.glob("*") if _OWN_NAMES.fullmatch(path.name)]
+    try:
+        entries = [path for path in files.children(folder) if _OWN_NAMES.fullmatch(path.name)]
+    except PermissionError:
+        return []
     return sorted(entries, key=lambda path: path.name != MANIFEST)
 
 

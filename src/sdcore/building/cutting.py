@@ -15,13 +15,13 @@ from sdcore.building.rows import Block, weight
 from sdcore.errors import BadInput
 from sdcore.events import Progress, Report
 from sdcore.examples import Columns, Skipped
-from sdcore.layouts.writer import SCRATCH
+from sdcore.store.root import SCRATCH
 
 _REPORT_EVERY = 64
 
 
 @dataclass(frozen=True)
-class Piece:
+class PartInput:
     """The input of one part. `rows` pickles, and is None for a part that is finished already."""
 
     split: str
@@ -74,7 +74,7 @@ class _Cutter:
         self.empty = True
         self.inputs = xxhash.xxh3_64()
 
-    def add(self, key: Any, example: Any) -> Iterator[Piece]:
+    def add(self, key: Any, example: Any) -> Iterator[PartInput]:
         if not isinstance(example, Columns):
             yield from self._make_room()
             self._put(key, example, 0 if isinstance(example, Skipped) else 1, weight(example))
@@ -89,7 +89,7 @@ class _Cutter:
             self._put(key, block.cut(start, start + count), count, count * row_bytes)
             start += count
 
-    def _make_room(self) -> Iterator[Piece]:
+    def _make_room(self) -> Iterator[PartInput]:
         if self.rows_left <= 0 or self.bytes_left <= 0:
             yield self.cut(last=False)
 
@@ -110,9 +110,9 @@ class _Cutter:
         self.file = self.file or self.path.open("wb")
         self.file.write(record)
 
-    def cut(self, *, last: bool) -> Piece:
+    def cut(self, *, last: bool) -> PartInput:
         rows = Spooled(self.path) if self.file else None
-        piece = Piece(self.split, self.number, rows, last and self.number == 0, self.inputs.hexdigest())
+        piece = PartInput(self.split, self.number, rows, last and self.number == 0, self.inputs.hexdigest())
         self.close()
         self._begin(self.number + 1)
         return piece
@@ -124,7 +124,7 @@ class _Cutter:
 
 
 @dataclass(frozen=True)
-class Target:
+class SplitInProgress:
     """A split that is being built, as the source of its rows sees it."""
 
     job: PartJob
@@ -133,8 +133,11 @@ class Target:
 
 
 def cut_stream(
-    stream: Iterable[tuple[str, Any, Any]], targets: Mapping[str, Target], limit: int | None, report: Report
-) -> Iterator[Piece]:
+    stream: Iterable[tuple[str, Any, Any]],
+    targets: Mapping[str, SplitInProgress],
+    limit: int | None,
+    report: Report,
+) -> Iterator[PartInput]:
     """Pieces from one reader's `(split, key, example)`. Splits that are not targets are dropped."""
     cutters = {split: _Cutter(split, t.job, t.finished, limit) for split, t in targets.items()}
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Protocol
 
 from sdcore.building.commit import publish
-from sdcore.building.cutting import Piece, Spooled, Target
+from sdcore.building.cutting import PartInput, SplitInProgress, Spooled
 from sdcore.building.executors import Executor, LocalPool
 from sdcore.building.part import FinishedPart, PartJob, build_part
 from sdcore.building.settings import RunSettings
@@ -44,7 +44,7 @@ class Feed(Protocol):
 
     def expected_rows(self, split: str) -> int | None: ...
 
-    def pieces(self, targets: Mapping[str, Target]) -> Generator[Piece]: ...
+    def pieces(self, targets: Mapping[str, SplitInProgress]) -> Generator[PartInput]: ...
 
     def changed_input(self, drafts: Sequence[Manifest]) -> object | None:
         """The name of something that is no longer as these drafts record it."""
@@ -54,7 +54,7 @@ class Feed(Protocol):
 class SplitBuild:
     draft: Manifest
     workspace: Workspace
-    target: Target
+    target: SplitInProgress
     part_count: int = 0
     kept_parts: int = 0
     rows: int = field(default=0, init=False)
@@ -65,7 +65,7 @@ class SplitBuild:
         job = PartJob(
             feed.name, workspace.folder, draft.layout, feed.features, draft.shard_size, skips, feed.baking
         )
-        target = Target(job, workspace.finished, feed.expected_rows(draft.split))
+        target = SplitInProgress(job, workspace.finished, feed.expected_rows(draft.split))
         return cls(draft, workspace, target, kept_parts=len(workspace.finished))
 
 
@@ -142,7 +142,7 @@ def _run_on_steady_inputs(builds: Mapping[str, SplitBuild], feed: Feed, settings
                 "run the command again once nothing writes to the source; a touch or a chmod counts too",
             )
 
-    def watched(pieces: Iterator[Piece]) -> Iterator[Piece]:
+    def watched(pieces: Iterator[PartInput]) -> Iterator[PartInput]:
         due = time.monotonic() + _WATCH_SECONDS
         for piece in pieces:
             if (began := time.monotonic()) > due:
@@ -181,7 +181,7 @@ def _check_row_count(build: SplitBuild, settings: RunSettings) -> None:
         settings.report(Notice(mismatch))
 
 
-def run_parts(builds: Mapping[str, SplitBuild], pieces: Iterator[Piece], settings: RunSettings) -> None:
+def run_parts(builds: Mapping[str, SplitBuild], pieces: Iterator[PartInput], settings: RunSettings) -> None:
     with closing(_executor(builds, settings)) as executor:
         _Dispatcher(builds, executor, settings).run(pieces)
 
@@ -202,9 +202,9 @@ class _Dispatcher:
         self.builds = builds
         self.executor = executor
         self.settings = settings
-        self.running: dict[Future[FinishedPart], Piece] = {}
+        self.running: dict[Future[FinishedPart], PartInput] = {}
 
-    def run(self, pieces: Iterator[Piece]) -> None:
+    def run(self, pieces: Iterator[PartInput]) -> None:
         for piece in self._letting_running_parts_finish(pieces):
             self._start(piece)
             self._collect(leave=self.executor.slots + 1)
@@ -212,7 +212,7 @@ class _Dispatcher:
         for split, build in self.builds.items():
             self.settings.report(Progress(f"storing {split}", build.rows, build.rows, "rows"))
 
-    def _letting_running_parts_finish(self, pieces: Iterator[Piece]) -> Iterator[Piece]:
+    def _letting_running_parts_finish(self, pieces: Iterator[PartInput]) -> Iterator[PartInput]:
         """When the reader fails, the parts before the failure are good, and a rerun can keep them."""
         try:
             yield from pieces
@@ -221,7 +221,7 @@ class _Dispatcher:
                 self._collect(leave=0)
             raise
 
-    def _start(self, piece: Piece) -> None:
+    def _start(self, piece: PartInput) -> None:
         build = self.builds[piece.split]
         build.part_count = max(build.part_count, piece.number + 1)
         task = build.target.job, piece.number, piece.rows or (), piece.inputs
@@ -251,7 +251,7 @@ class _Dispatcher:
                     )
                 self._finish(piece, future.result())
 
-    def _finish(self, piece: Piece, finished: FinishedPart) -> None:
+    def _finish(self, piece: PartInput, finished: FinishedPart) -> None:
         build = self.builds[piece.split]
         build.workspace.finished[piece.number] = finished
         build.rows += finished.part.rows + finished.part.skipped

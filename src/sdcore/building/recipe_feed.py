@@ -9,7 +9,7 @@ from typing import Any
 import cloudpickle
 import xxhash
 
-from sdcore.building.cutting import Piece, Target, cut_stream
+from sdcore.building.cutting import PartInput, SplitInProgress, cut_stream
 from sdcore.building.rows import Block, guarded
 from sdcore.building.shaping import shape
 from sdcore.errors import RecipeError, SourceError, blaming
@@ -80,7 +80,7 @@ class RecipeFeed:
                 return "the source"
         return None
 
-    def pieces(self, targets: Mapping[str, Target]) -> Generator[Piece]:
+    def pieces(self, targets: Mapping[str, SplitInProgress]) -> Generator[PartInput]:
         if self._is_routed:
             yield from cut_stream(self._stream(list(targets)), targets, self._limit, self._report)
             return
@@ -91,7 +91,7 @@ class RecipeFeed:
             else:
                 for number, part in enumerate(parts):
                     rows = None if number in target.finished else part
-                    yield Piece(split, number, rows, len(parts) == 1, self._digest(part))
+                    yield PartInput(split, number, rows, len(parts) == 1, self._digest(part))
 
     def _digest(self, part: _RecipePart) -> str:
         with blaming(self.name, lambda: "in _parts()"):

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from sdcore.errors import UsageError
+from sdcore.arguments import choice, whole
 from sdcore.events import Report, silent
 
 DEFAULT_SHARD_SIZE = 256 << 20
@@ -18,11 +18,10 @@ class RunSettings:
     report: Report = silent
 
     def __post_init__(self) -> None:
-        if self.on_error not in ("fail", "skip"):
-            raise UsageError(f"--on-error is {self.on_error!r}", "choose fail or skip")
-        for flag, number in [("workers", self.workers), ("shard-size", self.shard_size)]:
-            if number is not None and number < 1:
-                raise UsageError(f"--{flag} is {number}", "give a number of 1 or more")
+        choice("--on-error", self.on_error, ("fail", "skip"))
+        for name in ("workers", "shard_size"):
+            if (value := getattr(self, name)) is not None:
+                vars(self)[name] = whole(f"--{name.replace('_', '-')}", value)
 
     @property
     def skips_errors(self) -> bool:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 def video_storage(features: Features) -> str | None:
     """How the dataset stores its videos, or None if it has none."""
-    storages = [str(feature.to_json()["storage"]) for feature in features.values() if feature.kind == "Video"]
+    storages = [feature.video_storage for feature in features.values() if feature.video_storage]
     return "frames" if "frames" in storages else next(iter(storages), None)
 
 
@@ -92,9 +92,7 @@ def shape(
     if frames != (options.video == "frames"):
         raise UsageError("this dataset stores its videos as frames", "say so with --video frames")
     if frames:
-        from sdcore.layouts.frames.read import frames_column
-
-        frames_column(stored)
-    if options.resize and not frames and not any(feature.kind == "Image" for feature in stored.values()):
+        stored.frames_column()
+    if options.resize and not any(feature.is_resizable for feature in stored.values()):
         raise UsageError("--resize applies to images and to frames, and this variant would have neither")
     return stored, baking

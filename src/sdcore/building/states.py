@@ -5,12 +5,16 @@ from typing import Literal
 
 from sdcore.building.heartbeat import is_running
 from sdcore.errors import CacheDamaged, FormatTooNew
+from sdcore.store.root import MANIFEST
 from sdcore.store.splits import BUILDING, RETIRED, SplitFolder, marker
 
 BuildState = Literal["live", "superseded", "unfinished", "running"]
 
 
 def build_state(split: SplitFolder, folder: Path) -> BuildState:
+    if not split.files.is_local:
+        whole = split.files.exists(folder / MANIFEST)
+        return "live" if is_live(split, folder) else "superseded" if whole else "unfinished"
     # In this order: a build is published before it stops running, so it is always seen as one or the other.
     running = is_running(folder)
     if is_live(split, folder):
@@ -30,4 +34,4 @@ def is_live(split: SplitFolder, folder: Path) -> bool:
         return folder in split.unmarked_builds()
     except (FormatTooNew, OSError):
         # The manifest may be sound, and this process cannot tell which build it names.
-        return not marker(folder, RETIRED).exists()
+        return not split.files.is_local or not marker(folder, RETIRED).exists()

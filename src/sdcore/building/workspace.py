@@ -21,11 +21,11 @@ from sdcore.building.states import build_state, is_live
 from sdcore.errors import CacheDamaged, SdError
 from sdcore.features.base import StoredFile
 from sdcore.layouts import writer_class
-from sdcore.layouts.writer import SCRATCH
-from sdcore.store.build import Build, file_problem
+from sdcore.store.build import Build
 from sdcore.store.durable import sync, write_whole
-from sdcore.store.manifest import ListedFile, Manifest, check_relative
-from sdcore.store.root import BUILDS
+from sdcore.store.files.hashing import file_problem
+from sdcore.store.manifest import ListedFile, Manifest, check_path
+from sdcore.store.root import BUILDS, SCRATCH
 from sdcore.store.side_files import parse_staged
 from sdcore.store.splits import BUILDING, SplitFolder, marker
 
@@ -59,27 +59,39 @@ class Workspace:
         with suppress(OSError):
             if marker(self.folder, BUILDING).exists() and not is_live(self.split, self.folder):
                 shutil.rmtree(self.folder / SCRATCH, ignore_errors=True)
-                if not self.plan or not any(part.part.rows for part in _recorded_parts(self.folder)):
+                if not self.is_worth_keeping():
                     delete_build(self.folder)
         with suppress(OSError):
             self._heartbeat.stop()
         self.split.prune()
 
-    def resume(self, plans: Iterable[str], *, with_skips: bool) -> None:
-        """Take over the parts of unfinished builds with these plans, and delete those builds once dead."""
+    def is_worth_keeping(self) -> bool:
+        return bool(self.plan) and any(part.part.rows for part in _recorded_parts(self.folder))
+
+    def unfinished_builds(self, plans: Iterable[str]) -> Iterator[Path]:
+        """The other builds of this split that have one of these plans, oldest first."""
         for folder in self.split.build_folders():
             # Another user's build may be closed to us, and any may be deleted while we look.
             with suppress(FileNotFoundError, PermissionError):
                 plan = (marker(folder, BUILDING) / "plan").read_text(errors="replace")
-                if folder == self.folder or plan not in plans:
-                    continue
+                if folder != self.folder and plan in plans:
+                    yield folder
+
+    def delete_if_dead(self, folder: Path) -> None:
+        # A late worker of that build may still be adding a file; `purge` takes what is left.
+        with suppress(OSError):
+            if build_state(self.split, folder) == "unfinished":
+                delete_build(folder)
+
+    def resume(self, plans: Iterable[str], *, with_skips: bool) -> None:
+        """Take over the parts of unfinished builds with these plans, and delete those builds once dead."""
+        for folder in self.unfinished_builds(plans):
+            with suppress(FileNotFoundError, PermissionError):
                 parts = list(_recorded_parts(folder))
                 usable = [part for part in parts if with_skips or not part.part.skipped]
                 self.take_over(folder, usable)
-                if len(usable) == len(parts) and build_state(self.split, folder) == "unfinished":
-                    # A late worker of that build may still be adding a file; `purge` takes what is left.
-                    with suppress(OSError):
-                        delete_build(folder)
+                if len(usable) == len(parts):
+                    self.delete_if_dead(folder)
 
     def take_over(self, donor: Path, parts: list[FinishedPart]) -> None:
         """Link in the parts whose files are all intact."""
@@ -93,11 +105,11 @@ class Workspace:
                     self.finished[part.number] = part
 
     def _link_part(self, donor: Path, part: FinishedPart) -> bool:
-        linked: list[ListedFile | StoredFile] = []
+        linked: list[StoredFile] = []
 
-        def link(file: ListedFile | StoredFile) -> bool:
+        def link(file: StoredFile) -> bool:
             linked.append(file)
-            return self._link(donor, file)
+            return self.link(donor, file)
 
         def staged(listing: ListedFile) -> list[StoredFile]:
             return parse_staged((self.folder / listing.path).read_bytes(), donor / listing.path)
@@ -108,8 +120,9 @@ class Workspace:
             (self.folder / file.path).unlink(missing_ok=True)
         return False
 
-    def _link(self, donor: Path, file: ListedFile | StoredFile) -> bool:
-        source, target = donor / check_relative(file.path), self.folder / file.path
+    def link(self, donor: Path, file: StoredFile) -> bool:
+        """Take a file over from another build, if it is intact there."""
+        source, target = donor / file.path, self.folder / file.path
         if file_problem(donor, file, hashed=False):
             return False
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -172,5 +185,7 @@ class Workspace:
 def _recorded_parts(folder: Path) -> Iterator[FinishedPart]:
     for record in marker(folder, BUILDING).glob("part-*.json"):
         # A record that cannot be read only means that its part is built again.
-        with suppress(FileNotFoundError, msgspec.MsgspecError, UnicodeDecodeError):
-            yield msgspec.json.decode(record.read_bytes(), type=FinishedPart)
+        with suppress(FileNotFoundError, msgspec.MsgspecError, ValueError):
+            part = msgspec.json.decode(record.read_bytes(), type=FinishedPart)
+            if all(check_path(file.path) for file in part.files):
+                yield part

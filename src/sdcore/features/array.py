@@ -51,6 +51,9 @@ class Array(Feature):
             return self._tensors(cast_numbers(values, np.dtype(self.dtype)))
         return super().encode_column(values, staging)
 
+    def after_steps(self, value: Any, unchanged: bool, size_is_fixed: bool) -> Feature | None:
+        return self if unchanged else None
+
     def _tensors(self, rows: np.ndarray) -> pa.Array:
         flat = rows.reshape(-1).view(np.uint8) if self.dtype == "bool" else rows.reshape(-1)
         storage = pa.FixedSizeListArray.from_arrays(pa.array(flat), math.prod(self.shape))

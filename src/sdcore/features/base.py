@@ -15,7 +15,7 @@ from __future__ import annotations
 
 import dataclasses
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
@@ -23,6 +23,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
 import numpy as np
 import pyarrow as pa
 
+from sdcore.errors import CacheDamaged
 from sdcore.extras import require
 from sdcore.options import StoreOptions
 
@@ -33,6 +34,10 @@ Column = np.ndarray | list[Any]
 
 # Metadata for a large_binary field of a struct: taking a row does not read it.
 DEFERRED = {b"sd.deferred": b"1"}
+
+
+# Metadata for a feature's setting that format 1 lacks. Its default is left out, so the cache stays at 1.
+ADDED_LATER = {"format": 2}
 
 
 class Deferred(Protocol):
@@ -57,20 +62,36 @@ class Staging(Protocol):
         """Copy `content` into the build, as a file that `verify` checks."""
 
 
+class BuildFiles(Protocol):
+    """The build that cells come from. With `verify`, each `checked` hashes. It pickles as a path."""
+
+    folder: Path
+    verify: bool
+
+    def checked(self, file: StoredFile, *, hashed: bool = False) -> Path: ...
+
+    def damage(self, path: str, problem: str) -> CacheDamaged: ...
+
+
 @dataclass(frozen=True)
 class Reading:
     """How cells are to be read. `format` is None (Python objects), "numpy" or "torch"."""
 
-    folder: Path
+    build: BuildFiles
     format: str | None = None
     decode: bool = True
-    verify: bool = False
+
+    @property
+    def folder(self) -> Path:
+        return self.build.folder
 
 
 @dataclass(frozen=True)
 class Feature(ABC):
     # The name in a manifest. A user's subclass inherits it, so its caches open without the subclass.
     kind: ClassVar[str]
+    # Otherwise its values pass a baked pipeline as they came.
+    is_decoded_for_baking: ClassVar[bool] = True
 
     @property
     def rows_per_part(self) -> int:
@@ -84,9 +105,39 @@ class Feature(ABC):
     @abstractmethod
     def arrow_type(self) -> pa.DataType: ...
 
-    def to_json(self) -> dict[str, Any]:
+    @property
+    def class_names(self) -> Sequence[str]:
+        """Of a column whose cells are classes."""
+        return ()
+
+    @property
+    def video_storage(self) -> str | None:
+        """Of a column of videos: "path", "bytes" or "frames"."""
+        return None
+
+    @property
+    def is_resizable(self) -> bool:
+        """Whether `--resize` applies to it."""
+        return False
+
+    @property
+    def is_light(self) -> bool:
+        """Whether a cell is a few bytes, so that tens of thousands may be read at once."""
+        return False
+
+    def axes(self, format: str | None) -> str | None:
+        """Of a column of media, as a row holds it: T frames, C channels, H and W sides, S samples in time."""
+        return None
+
+    def settings(self) -> dict[str, Any]:
         stored_as = next(cls for cls in type(self).__mro__ if "kind" in vars(cls))
-        return {"type": self.kind, **{f.name: getattr(self, f.name) for f in dataclasses.fields(stored_as)}}
+        values = {field: getattr(self, field.name) for field in dataclasses.fields(stored_as)}
+        return {
+            f.name: value for f, value in values.items() if f.metadata != ADDED_LATER or value != f.default
+        }
+
+    def to_json(self) -> dict[str, Any]:
+        return {"type": self.kind, **self.settings()}
 
     @classmethod
     def from_json(cls, settings: dict[str, Any]) -> Self:
@@ -117,6 +168,21 @@ class Feature(ABC):
         """A value from which this feature, however configured, encodes the cell again without loss."""
         return cell
 
+    def after_steps(self, value: Any, unchanged: bool, size_is_fixed: bool) -> Feature | None:
+        """The column for what a baked pipeline made of this one's first value; None to go by the value alone.
+
+        `size_is_fixed` says that the steps give every row one height and width.
+        """
+        return None
+
+    def baked_value(self, name: str, row: Mapping[str, Any]) -> Any:
+        """What to encode from a row that has passed a pipeline. It includes the `row_companions`."""
+        return row[name]
+
+    def as_read(self, cell: Any) -> Any:
+        """A cell from `encode` in the form in which a backend returns it."""
+        return cell.item() if isinstance(cell, np.generic) else cell
+
     # Reading
 
     @abstractmethod
@@ -134,6 +200,10 @@ class Feature(ABC):
     def decode_batch(self, column: Column, reading: Reading) -> Any:
         """What a batch holds: one array, or a list where the values differ in shape."""
         return stack(list(self.decode_rows(column, reading)))
+
+    def collate(self, name: str, values: list[Any]) -> dict[str, Any]:
+        """The keys of a batch, from this column's values in rows that steps or a transform have changed."""
+        return {name: stack(values)}
 
     def row_companions(self, name: str, cell: Any, reading: Reading) -> Mapping[str, Any]:
         """Further keys that this column, read under `name`, adds to a row."""

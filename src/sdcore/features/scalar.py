@@ -5,8 +5,9 @@ import reprlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 
@@ -25,6 +26,10 @@ _SPELLINGS = {"float": "float32", "double": "float64", "large_string": "string",
 
 
 class _Scalar(Feature):
+    @property
+    def is_light(self) -> bool:
+        return bool(self.arrow_type() != pa.large_binary())
+
     def decode(self, cell: Any, reading: Reading) -> Any:
         if reading.format == "torch" and isinstance(cell, int | float):
             return numbers_to_torch(np.array(cell))
@@ -112,6 +117,20 @@ class ClassLabel(_Scalar):
         for index, name in enumerate(self.names):
             indices[name] = None if name in indices else index
         return indices
+
+    @property
+    def class_names(self) -> Sequence[str]:
+        return self.names
+
+    @classmethod
+    def from_json(cls, settings: dict[str, Any]) -> Self:
+        # From a bare count, it would make up that many names.
+        if not msgspec.convert(settings["names"], list[str]):
+            raise ValueError("a class column has no names")
+        return cls(**settings)
+
+    def after_steps(self, value: Any, unchanged: bool, size_is_fixed: bool) -> Feature | None:
+        return self if isinstance(value, np.integer | int) else None
 
     def str2int(self, name: str) -> int:
         index = self._indices.get(name)

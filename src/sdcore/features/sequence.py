@@ -38,6 +38,13 @@ class Sequence(Feature):
     def arrow_type(self) -> pa.DataType:
         return pa.large_list(self.feature.arrow_type())
 
+    @property
+    def is_light(self) -> bool:
+        return True
+
+    def as_read(self, cell: Any) -> Any:
+        return self.to_arrow([cell])[0].as_py()
+
     def to_json(self) -> dict[str, Any]:
         return {**super().to_json(), "feature": self.feature.to_json()}
 

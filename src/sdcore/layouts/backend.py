@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from sdcore.draws import Draws
 from sdcore.features.base import Column
 from sdcore.layouts.cells import fixed_bytes, is_fixed
 from sdcore.schema import Features
@@ -30,8 +31,8 @@ class Backend(ABC):
         """Equal for two backends exactly when they give the same rows."""
         return self.build.manifest.content
 
-    def at_epoch(self, epoch: int) -> "Backend":
-        """For a backend whose rows hold a seeded draw."""
+    def drawing(self, draws: Draws) -> "Backend":
+        """For a backend whose rows hold a random draw."""
         return self
 
     @abstractmethod

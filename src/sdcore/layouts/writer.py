@@ -12,13 +12,11 @@ import pyarrow as pa
 
 from sdcore.features.base import StoredFile
 from sdcore.schema import Features
-from sdcore.store.build import sha256_of
 from sdcore.store.durable import draft_of, replacing, seal, sync
+from sdcore.store.files.hashing import sha256_of
 from sdcore.store.manifest import ListedFile, Part, Role
+from sdcore.store.root import SCRATCH
 from sdcore.store.side_files import SKIPPED_SCHEMA, STAGED_SCHEMA, SkippedInput
-
-# A build's working files. The commit deletes the folder.
-SCRATCH = "scratch"
 
 
 class PartWriter(ABC):

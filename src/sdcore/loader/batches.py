@@ -5,14 +5,13 @@ from __future__ import annotations
 import os
 from collections import deque
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from sdcore.draws import Draws
 from sdcore.errors import UsageError
 from sdcore.loader.formatting import Request, cut
 from sdcore.loader.order import Cursor, Resumable, Shuffle
-
-if TYPE_CHECKING:
-    from sdcore.loader.dataset import StableDataset
+from sdcore.loader.view import View
 
 Begun = Iterator[Callable[[], Any]]
 
@@ -22,10 +21,10 @@ class Batches(Resumable):
 
     def __init__(
         self,
-        dataset: StableDataset,
+        view: View,
         batch_size: int,
         shuffle: Shuffle,
-        seed: int,
+        seed: int | None,
         rank: int | None,
         world_size: int | None,
         drop_last: bool,
@@ -36,10 +35,19 @@ class Batches(Resumable):
             raise UsageError(
                 f"batch_size is {batch_size} and threads is {threads}", "they start at 1 and at 0"
             )
-        self._dataset = dataset
+        self._view = view
         self._batch_size = batch_size
         self._threads = threads
-        self._cursor = Cursor(dataset, shuffle, seed, rank, world_size, exact, batch_size if drop_last else 1)
+        self._seeded = seed is not None
+        self._cursor = Cursor(
+            view,
+            shuffle,
+            0 if seed is None else seed,
+            rank,
+            world_size,
+            exact,
+            batch_size if drop_last else 1,
+        )
 
     def __len__(self) -> int:
         """The steps of the next pass on this rank."""
@@ -47,7 +55,8 @@ class Batches(Resumable):
 
     def __iter__(self) -> Iterator[Any]:
         positions = self._cursor.begin()
-        whole = Request(self._dataset._selection.indices(positions), positions, self.epoch, self._cursor.seed)
+        draws = Draws(self.epoch, self._cursor.seed if self._seeded else None)
+        whole = Request(self._view.selection.indices(positions), positions, draws)
         return self._deliver(self._prefetched(whole) if self._threads else self._in_turn(whole))
 
     def _deliver(self, begun: Begun) -> Iterator[Any]:
@@ -59,11 +68,11 @@ class Batches(Resumable):
 
     def _blocks(self, whole: Request, takes: int) -> Iterator[Request]:
         """Small rows are gathered several batches at a time, which spreads a gather's fixed cost."""
-        reader, size = self._dataset._reader, self._batch_size
+        reader, size = self._view.reader, self._batch_size
         # What a user's steps make of a row can be any size, so they get one batch at a time.
         rows = (
             0
-            if reader.piping or reader.transform
+            if reader.pipeline or reader.transform
             else takes * reader.backend.rows_per_take(reader.stored_names)
         )
         block = size * max(1, rows // size)
@@ -71,8 +80,8 @@ class Batches(Resumable):
             yield whole.cut(start, start + block)
 
     def _begin(self, block: Request) -> list[Callable[[], Any]]:
-        reader, size = self._dataset._reader, self._batch_size
-        stored = reader.gather(block.indices, block.epoch)
+        reader, size = self._view.reader, self._batch_size
+        stored = reader.gather(block.indices, block.draws)
         return [
             reader.begin_batch(block.cut(start, start + size), cut(stored, start, start + size))
             for start in range(0, len(block.indices), size)

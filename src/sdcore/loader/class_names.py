@@ -1,14 +1,12 @@
-"""`CIFAR10(split="train")`: the way stable-datasets opens a dataset, as a spelling of `load`."""
+"""`CIFAR10(split="train")`: the way stable-datasets opens a dataset, as another way to call `load`."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import sdcore
-
 
 @dataclass(frozen=True)
-class Spelling:
+class DatasetOpener:
     """Opens the cache of the recipe `name`. `config` applies where the call names none."""
 
     name: str
@@ -26,4 +24,10 @@ class Spelling:
         """`options` and `backend_kwargs` are those of `sdcore.load`. Nothing is downloaded or built."""
         # stable-datasets calls the absence of a config "default".
         chosen = config or (None if config_name == "default" else config_name) or self.config
-        return sdcore.load(self.name, split, config=chosen, **(backend_kwargs or {}), **options)
+        from sdcore.loader.opening import load
+
+        return load(self.name, split, config=chosen, **(backend_kwargs or {}), **options)
+
+
+# Its name in the first release.
+Spelling = DatasetOpener

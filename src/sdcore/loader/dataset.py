@@ -2,23 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from sdcore.draws import in_epoch
 from sdcore.errors import UsageError
 from sdcore.features.base import Reading, torch_module
 from sdcore.layouts.backend import Backend
 from sdcore.loader.batches import Batches
-from sdcore.loader.formatting import Formatter, Request, Row, cut
-from sdcore.loader.order import Shuffle, check_epoch
+from sdcore.loader.formatting import Formatter, Row
+from sdcore.loader.order import Shuffle
 from sdcore.loader.reader import Reader
 from sdcore.loader.sampler import Sampler
 from sdcore.loader.selection import Selection
-from sdcore.loader.shared_counter import SharedCounter
-from sdcore.loader.tables import arrow_table
+from sdcore.loader.view import View, check_epoch
 from sdcore.schema import DatasetInfo, Features
 from sdcore.user_code import call
 
@@ -26,44 +26,35 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from sdcore.features.video.decode_config import VideoDecodeConfig
-    from sdcore.loader.dataset_dict import StableDatasetDict
     from sdcore.loader.iterable import IterableView
 
 _FORMATS = (None, "numpy", "torch", "raw")
-# Plain iteration reads about this much at once.
-_ITERATION_BYTES = 1 << 20
-# Rows are gathered many at a time, which spreads Lance's fixed cost. They are decoded few at a time, as
-# tensors that were made together share their storage, and a pickle of one holds all of it.
-_GATHERED, _DECODED = 1 << 16, 64
 
 
 class StableDataset:
     """Rows by position. It stays on the build that it opened, and pickles as paths. Get one from `load`."""
 
     def __init__(self, backend: Backend) -> None:
-        reading = Reading(backend.build.folder, verify=backend.build.verify)
-        self._reader = Reader(
-            backend, {name: name for name in backend.features}, Formatter(backend.features, reading)
-        )
-        self._selection = Selection(range(len(backend)))
-        # The epoch of seeded draws, which a sampler moves too; and the one that `set_epoch` last chose.
-        self._epoch = SharedCounter()
-        self._chosen_epoch = 0
+        formatter = Formatter(backend.features, Reading(backend.build))
+        reader = Reader(backend, {name: name for name in backend.features}, formatter)
+        self._view = View(reader, Selection(range(len(backend))))
 
-    def _view(self, selection: Selection | None = None, **reader: Any) -> StableDataset:
-        view = object.__new__(type(self))
-        view._reader = replace(self._reader, **reader)
-        view._selection = self._selection if selection is None else selection
-        view._epoch, view._chosen_epoch = SharedCounter(self._chosen_epoch), self._chosen_epoch
-        return view
+    def _changed(self, selection: Selection | None = None, **reader: Any) -> StableDataset:
+        dataset = object.__new__(type(self))
+        dataset._view = self._view.changed(selection, **reader)
+        return dataset
 
     def _formatted(self, **changes: Any) -> StableDataset:
-        return self._view(formatter=replace(self._reader.formatter, **changes))
+        return self._changed(formatter=replace(self._reader.formatter, **changes))
+
+    @property
+    def _reader(self) -> Reader:
+        return self._view.reader
 
     # What it holds
 
     def __len__(self) -> int:
-        return len(self._selection)
+        return len(self._view)
 
     @property
     def num_rows(self) -> int:
@@ -85,7 +76,7 @@ class StableDataset:
     @property
     def table(self) -> pa.Table:
         """The stored rows of this view as Arrow data."""
-        return arrow_table(self._reader, self._selection)
+        return self._view.table()
 
     def __repr__(self) -> str:
         manifest = self._reader.backend.build.manifest
@@ -96,72 +87,36 @@ class StableDataset:
 
     def __getitem__(self, key: Any) -> Any:
         """An integer gives a row; a slice or several integers a view; a column's name its values."""
-        rows = self._selection.rows
-        if type(key) is int and 0 <= key < len(rows):
-            return self._reader.row(int(rows[key]), key, self._epoch.value)
-        if isinstance(key, str):
-            return self.select_columns([key])._view(piping=None, transform=None)._column(key)
-        if not isinstance(key, int) and (isinstance(key, slice | range) or np.ndim(key)):
-            return self.select(key)
-        position = self._selection.position(key)
-        return self._reader.row(int(rows[position]), position, self._epoch.value)
+        view = self._view
+        rows = view.selection.rows
+        if type(key) is not int or not 0 <= key < len(rows):
+            if isinstance(key, str):
+                return self.select_columns([key])._view.changed(pipeline=None, transform=None).column(key)
+            if not isinstance(key, int) and (isinstance(key, slice | range) or np.ndim(key)):
+                return self.select(key)
+            key = view.selection.position(key)
+        return view.reader.row(int(rows[key]), key, in_epoch(view.epoch.value))
 
     def __getitems__(self, keys: Iterable[int]) -> list[Any]:
         """Many rows in one gather. A DataLoader calls it for each batch."""
-        return self._reader.rows(self._request(keys))
-
-    def _request(self, keys: Iterable[int]) -> Request:
-        positions = self._selection.positions(keys)
-        return Request(self._selection.indices(positions), positions, self._epoch.value)
-
-    def _column(self, name: str) -> list[Any]:
-        """The values of a view that has this one column, and neither pipeline nor transform."""
-        reader, feature = self._reader, self.features[name]
-        if reader.formatter.video_decode:
-            return [row[name] for row in self]
-        # Plain cells take less room than the values that are made of them, however large the other columns.
-        plain = (
-            feature.kind in ("Value", "ClassLabel", "Sequence") and getattr(feature, "dtype", "") != "binary"
-        )
-        block = _GATHERED if plain else reader.backend.rows_within(16 * _ITERATION_BYTES, reader.stored_names)
-        values: list[Any] = []
-        for start in range(0, len(self), block):
-            request = self._request(np.arange(start, min(start + block, len(self))))
-            cells = reader.backend.at_epoch(request.epoch).column(request.indices, reader.columns[name])
-            for at in range(0, len(cells), _DECODED):
-                values.extend(reader.formatter.values(name, cells[at : at + _DECODED]))
-        return values
+        return self._reader.rows(self._view.request(keys))
 
     def __iter__(self) -> Iterator[Any]:
-        return self._rows_at(range(len(self)))
-
-    def _rows_at(self, positions: Sequence[int] | np.ndarray) -> Iterator[Any]:
-        reader, manifest = self._reader, self._reader.backend.build.manifest
-        # Decoded video, and what a pipeline makes, can be any size.
-        unbounded = reader.piping or reader.formatter.video_decode or manifest.layout == "lance-video-frames"
-        step = 1 if unbounded else min(max(_ITERATION_BYTES // manifest.bytes_per_row, 1), _DECODED)
-        # Few enough that the first row comes at once.
-        block = min(reader.backend.rows_within(_ITERATION_BYTES, reader.stored_names), _GATHERED // 16)
-        for start in range(0, len(positions), block):
-            request = self._request(positions[start : start + block])
-            stored = reader.gather(request.indices, request.epoch)
-            for at in range(0, len(request.indices), step):
-                some = request.cut(at, at + step)._replace(epoch=self._epoch.value)
-                yield from reader.rows(some, cut(stored, at, at + step))
+        return self._view.rows_at(range(len(self)))
 
     @property
     def epoch(self) -> int:
-        return self._epoch.value
+        return self._view.epoch.value
 
     def set_epoch(self, epoch: int) -> None:
         """Change the seeded draws and shuffles of this view, in running DataLoader workers too."""
-        self._epoch.value = self._chosen_epoch = check_epoch(epoch)
+        self._view.epoch.value = self._view.chosen_epoch = check_epoch(epoch)
 
     def batches(
         self,
         batch_size: int,
         shuffle: Shuffle = False,
-        seed: int = 0,
+        seed: int | None = None,
         *,
         rank: int | None = None,
         world_size: int | None = None,
@@ -169,8 +124,11 @@ class StableDataset:
         exact: bool = False,
         threads: int = 0,
     ) -> Batches:
-        """Whole batches, each a dict of arrays: the fast path. `batch_size` is per rank."""
-        return Batches(self, batch_size, shuffle, seed, rank, world_size, drop_last, exact, threads)
+        """Whole batches, each a dict of arrays: the fast path. `batch_size` is per rank.
+
+        Without a `seed`, the order and the steps' draws are those of seed 0, and random clips are fresh.
+        """
+        return Batches(self._view, batch_size, shuffle, seed, rank, world_size, drop_last, exact, threads)
 
     def make_sampler(
         self,
@@ -183,7 +141,7 @@ class StableDataset:
         exact: bool = False,
     ) -> Sampler:
         """The order of `batches` for a stock DataLoader. `kind` is random, shard_shuffle or sequential."""
-        return Sampler(self, kind, seed, within_shard, rank, world_size, exact)
+        return Sampler(self._view, kind, seed, within_shard, rank, world_size, exact)
 
     def as_iterable(
         self,
@@ -203,13 +161,13 @@ class StableDataset:
         """
         from sdcore.loader.iterable import IterableView
 
-        return IterableView(self, shuffle, seed, transform, batch_size, rank, world_size, exact)
+        return IterableView(self._view, shuffle, seed, transform, batch_size, rank, world_size, exact)
 
     def iter_epoch(self, shuffle_shards: bool = True, seed: int | None = None) -> Iterator[Any]:
         """Every row once, shard by shard, each shard in its stored order."""
         seed = int(np.random.default_rng().integers(1 << 32)) if seed is None else seed
         kind = "shard_shuffle" if shuffle_shards else "sequential"
-        return self._rows_at(list(self.make_sampler(kind, seed, "sequential", rank=0, world_size=1)))
+        return self._view.rows_at(list(self.make_sampler(kind, seed, "sequential", rank=0, world_size=1)))
 
     # Views of how rows are read
 
@@ -239,11 +197,7 @@ class StableDataset:
         else:
             config = VideoDecodeConfig(**{**(config or {}), **overrides})
         feature = self.features.get(config.column)
-        if (
-            feature is None
-            or feature.kind != "Video"
-            or self._reader.backend.build.manifest.options.video == "frames"
-        ):
+        if feature is None or feature.video_storage not in ("path", "bytes"):
             raise UsageError(
                 f"{self!r} has no column {config.column!r} of video files",
                 "name one with column=; frames are decoded already, and `load` takes window options",
@@ -252,18 +206,18 @@ class StableDataset:
 
     def with_pipeline(self, steps: Any, seed: int = 0) -> StableDataset:
         """A view that runs `steps` on each row: configs, a Compose, a TOML or JSON file, or None."""
-        from sdcore.loader.pipeline import Piping
+        from sdcore.loader.pipeline import SeededPipeline
 
-        return self._view(piping=None if steps is None else Piping(steps, seed))
+        return self._changed(pipeline=None if steps is None else SeededPipeline(steps, seed))
 
     def with_transform(self, transform: Callable[[Row], Any] | None) -> StableDataset:
         """A view that passes each row through `transform` last of all. It replaces any earlier one."""
-        return self._view(transform=transform)
+        return self._changed(transform=transform)
 
     # Views of rows
 
     def select(self, positions: slice | Iterable[int]) -> StableDataset:
-        return self._view(self._selection.narrowed(positions))
+        return self._changed(self._view.selection.narrowed(positions))
 
     def shuffle(self, seed: int | None = 42) -> StableDataset:
         return self.select(np.random.default_rng(seed).permutation(len(self)))
@@ -284,8 +238,6 @@ class StableDataset:
 
     def train_test_split(self, test_size: float = 0.1, seed: int | None = 42) -> StableDatasetDict:
         """`test_size` is a fraction, or as an int a number of rows."""
-        from sdcore.loader.dataset_dict import StableDatasetDict
-
         cut = len(self) - test_size if isinstance(test_size, int) else int(len(self) * (1 - test_size))
         if not 0 < cut < len(self):
             raise UsageError(f"test_size={test_size} leaves one side of {len(self)} rows empty")
@@ -325,7 +277,32 @@ class StableDataset:
                 (replace(decode, column=new) for new, old in old_names.items() if old == decode.column), None
             )
         features = {new: reader.formatter.features[old] for new, old in old_names.items()}
-        return self._view(
+        return self._changed(
             columns={new: reader.columns[old] for new, old in old_names.items()},
             formatter=replace(reader.formatter, features=features, video_decode=decode),
         )
+
+
+def _on_every_split(method: Callable[..., StableDataset]) -> Callable[..., StableDatasetDict]:
+    def apply(self: StableDatasetDict, *args: Any, **kwargs: Any) -> StableDatasetDict:
+        return StableDatasetDict({split: method(dataset, *args, **kwargs) for split, dataset in self.items()})
+
+    apply.__doc__ = f"`StableDataset.{method.__name__}` on every split."
+    return apply
+
+
+class StableDatasetDict(dict[str, StableDataset]):
+    """The splits of a cache, by name."""
+
+    with_format = _on_every_split(StableDataset.with_format)
+    with_transform = _on_every_split(StableDataset.with_transform)
+    with_pipeline = _on_every_split(StableDataset.with_pipeline)
+    set_decode = _on_every_split(StableDataset.set_decode)
+    set_video_decode = _on_every_split(StableDataset.set_video_decode)
+    select_columns = _on_every_split(StableDataset.select_columns)
+    remove_columns = _on_every_split(StableDataset.remove_columns)
+    rename_column = _on_every_split(StableDataset.rename_column)
+    rename_columns = _on_every_split(StableDataset.rename_columns)
+
+    def __missing__(self, split: str) -> StableDataset:
+        raise KeyError(f"there is no split {split!r}; there are {', '.join(self)}")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from sdcore.draws import Draws
 from sdcore.features.base import Column, Feature, Reading, stack
 from sdcore.layouts.backend import DeferredField
 
@@ -23,14 +24,11 @@ class Request(NamedTuple):
 
     indices: np.ndarray
     positions: np.ndarray
-    epoch: int = 0
-    seed: int = 0
+    draws: Draws
     batched: bool = True
 
     def cut(self, start: int, stop: int) -> Request:
-        return Request(
-            self.indices[start:stop], self.positions[start:stop], self.epoch, self.seed, self.batched
-        )
+        return Request(self.indices[start:stop], self.positions[start:stop], self.draws, self.batched)
 
 
 def cut(stored: Mapping[str, Column], start: int, stop: int) -> dict[str, Column]:
@@ -51,6 +49,12 @@ class Formatter:
     @cached_property
     def _to_decode(self) -> list[tuple[str, Feature]]:
         return [(n, f) for n, f in self.features.items() if not f.reads_as_stored(self.reading)]
+
+    @cached_property
+    def axes(self) -> dict[str, str]:
+        """Of each column of media, as its rows hold it."""
+        known = {n: axes for n, f in self.features.items() if (axes := f.axes(self.reading.format))}
+        return known | ({self.video_decode.column: self.video_decode.layout} if self.video_decode else {})
 
     def row(self, cells: Row) -> Row:
         """One row, by the shortest way; videos stay undecoded."""
@@ -77,7 +81,8 @@ class Formatter:
         if self.video_decode and self.video_decode.column in stored:
             from sdcore.features.video.decoding import decode_videos
 
-            decode_videos(rows, request.positions.tolist(), self.video_decode, request.epoch, request.batched)
+            places = request.positions.tolist(), request.indices.tolist()
+            decode_videos(rows, self.video_decode, request.draws, *places, request.batched)
         return rows
 
     def values(self, name: str, column: Column) -> Any:

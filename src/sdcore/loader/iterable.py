@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from sdcore.errors import UsageError
 from sdcore.extras import require
-from sdcore.loader.order import Cursor, Shuffle, check_epoch
+from sdcore.loader.order import Cursor, Shuffle
 from sdcore.loader.shared_counter import SharedCounter
+from sdcore.loader.view import View, check_epoch
 from sdcore.user_code import call
-
-if TYPE_CHECKING:
-    from sdcore.loader.dataset import StableDataset
 
 _data = require("torch.utils.data", "torch")
 
@@ -27,7 +25,7 @@ class IterableView(_data.IterableDataset):  # type: ignore[name-defined]
 
     def __init__(
         self,
-        dataset: StableDataset,
+        view: View,
         shuffle: Shuffle,
         seed: int,
         transform: Callable[[Any], Any] | None,
@@ -38,10 +36,10 @@ class IterableView(_data.IterableDataset):  # type: ignore[name-defined]
     ) -> None:
         if batch_size < 1:
             raise UsageError(f"batch_size is {batch_size}", "give the DataLoader's batch size")
-        self._dataset = dataset._view()
+        self._view = view.changed()
         self._transform = transform
         self._batch_size = batch_size
-        self._cursor = Cursor(self._dataset, shuffle, seed, rank, world_size, exact)
+        self._cursor = Cursor(self._view, shuffle, seed, rank, world_size, exact)
         # Shared, because persistent workers keep the copy of this object that they started with.
         self._epoch = SharedCounter(self._cursor.epoch)
         self._yielded = 0
@@ -61,7 +59,7 @@ class IterableView(_data.IterableDataset):  # type: ignore[name-defined]
 
     def __iter__(self) -> Iterator[Any]:
         self._follow_epoch()
-        self._dataset._epoch.value = self._cursor.epoch
+        self._view.epoch.value = self._cursor.epoch
         positions = self._cursor.begin()
         if worker := _data.get_worker_info():
             positions = positions[
@@ -72,7 +70,7 @@ class IterableView(_data.IterableDataset):  # type: ignore[name-defined]
 
     def _rows(self, positions: np.ndarray) -> Iterator[Any]:
         self._resuming = False
-        for row in self._dataset._rows_at(positions):
+        for row in self._view.rows_at(positions):
             row = call(self._transform, row) if self._transform else row
             self._yielded += 1
             yield row

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, overload
 
 from sdcore.errors import UsageError
 from sdcore.layouts import open_backend
-from sdcore.loader.dataset import StableDataset
-from sdcore.loader.dataset_dict import StableDatasetDict
+from sdcore.loader.dataset import StableDataset, StableDatasetDict
+from sdcore.options import LAYOUTS
 from sdcore.store.address import Address, name_key
 from sdcore.store.resolving import open_builds
 from sdcore.store.root import PathLike, Root
@@ -53,13 +53,10 @@ def load(
 def _completed(address: Address, config: str | None, storage_format: str | None) -> Address:
     if config and address.config and name_key(config) != name_key(address.config):
         raise UsageError(f"{address} contradicts config={config!r}", "give only one of the two")
-    # Frames are a Lance dataset, and `lance-path` is stored in Lance too.
-    stored_as = name_key(address.variant or "").replace("frames", "lance")
-    if (
-        storage_format
-        and stored_as.startswith(("arrow", "lance"))
-        and not stored_as.startswith(storage_format)
-    ):
+    variant, wanted = name_key(address.variant or ""), name_key(storage_format or "")
+    # Frames are a Lance dataset too, and `lance-path` is stored in Lance.
+    agrees = variant.startswith(wanted) or variant.replace("frames", "lance").startswith(wanted)
+    if variant.startswith(tuple(LAYOUTS)) and not agrees:
         raise UsageError(
             f"{address} contradicts storage_format={storage_format!r}", "give only one of the two"
         )

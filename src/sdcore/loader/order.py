@@ -6,17 +6,14 @@ rank the rows delivered are a prefix of the order, one number describes them, an
 
 from __future__ import annotations
 
-import operator
 import sys
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from sdcore.errors import UsageError
-
-if TYPE_CHECKING:
-    from sdcore.loader.dataset import StableDataset
+from sdcore.loader.view import View, check_epoch
 
 # "shards" shuffles the shards and then each within itself; "shards-only" keeps each in its stored order.
 Shuffle = bool | Literal["shards", "shards-only"]
@@ -28,7 +25,7 @@ class Cursor:
 
     def __init__(
         self,
-        dataset: StableDataset,
+        view: View,
         shuffle: Shuffle,
         seed: int,
         rank: int | None,
@@ -44,40 +41,40 @@ class Cursor:
             )
         if exact and multiple > 1:
             raise UsageError("exact=True yields every row, and drop_last=True does not", "choose one")
-        self._dataset = dataset
+        self._view = view
         self._shuffle = shuffle if isinstance(shuffle, str) else bool(shuffle)
         self.seed = int(seed)
         self.rank, self.world_size = _placement(rank, world_size)
         self._exact = exact
         self._multiple = multiple
-        self.epoch = self._dataset_epoch = dataset._chosen_epoch
+        self.epoch = self._view_epoch = view.chosen_epoch
         # Where the next pass starts: 0 unless a state was loaded.
         self.start = 0
         self.position = 0
 
     def set_epoch(self, epoch: int) -> None:
         """Setting the same epoch again keeps a loaded position: a resumed training loop does just that."""
-        self._dataset_epoch = self._dataset._chosen_epoch
+        self._view_epoch = self._view.chosen_epoch
         if check_epoch(epoch) != self.epoch:
             self.epoch, self.start, self.position = int(epoch), 0, 0
 
-    def follow_dataset(self) -> None:
+    def follow_view(self) -> None:
         """The dataset's `set_epoch` serves as well as ours; whichever was called last counts."""
-        if self._dataset._chosen_epoch != self._dataset_epoch:
-            self.set_epoch(self._dataset._chosen_epoch)
+        if self._view.chosen_epoch != self._view_epoch:
+            self.set_epoch(self._view.chosen_epoch)
 
     def _end(self) -> int:
-        size = len(self._dataset)
+        size = len(self._view)
         return size if self._exact else size - (size - self.start) % (self.world_size * self._multiple)
 
     def rows_left(self) -> int:
         """How many rows the next pass gives this rank."""
-        self.follow_dataset()
+        self.follow_view()
         return len(range(self.start + self.rank, self._end(), self.world_size))
 
     def begin(self) -> np.ndarray:
         """The positions, in the view, that this rank reads in the next pass."""
-        self.follow_dataset()
+        self.follow_view()
         self.position, self._pass_end = self.start, self._end()
         return np.ascontiguousarray(self._order()[self.start + self.rank : self._pass_end : self.world_size])
 
@@ -90,7 +87,7 @@ class Cursor:
         self.start, self.position = 0, self._pass_end
 
     def _order(self) -> np.ndarray:
-        size = len(self._dataset)
+        size = len(self._view)
         if not self._shuffle:
             return np.arange(size)
         # NumPy promises never to change RandomState's stream, so a saved position outlives an upgrade.
@@ -98,22 +95,22 @@ class Cursor:
         order = np.arange(size) if self._shuffle == "shards-only" else random.permutation(size)
         if self._shuffle is True:
             return order
-        starts = self._dataset._reader.backend.shard_starts
-        shards = starts.searchsorted(self._dataset._selection.indices(order), "right") - 1
+        starts = self._view.reader.backend.shard_starts
+        shards = starts.searchsorted(self._view.selection.indices(order), "right") - 1
         return order[random.permutation(len(starts) - 1)[shards].argsort(kind="stable")]
 
     def _identity(self) -> dict[str, Any]:
-        backend = self._dataset._reader.backend
+        backend = self._view.reader.backend
         return {
             "version": _STATE_VERSION,
             "cache": backend.identity,
-            "view": self._dataset._selection.digest(),
+            "view": self._view.selection.digest(),
             "shuffle": self._shuffle,
             "seed": self.seed,
         }
 
     def state_dict(self) -> dict[str, Any]:
-        self.follow_dataset()
+        self.follow_view()
         return {**self._identity(), "epoch": self.epoch, "position": self.position}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
@@ -125,19 +122,11 @@ class Cursor:
                 )
         epoch, position = state.get("epoch"), state.get("position")
         if not (
-            isinstance(epoch, int)
-            and isinstance(position, int)
-            and epoch >= 0 <= position <= len(self._dataset)
+            isinstance(epoch, int) and isinstance(position, int) and epoch >= 0 <= position <= len(self._view)
         ):
             raise UsageError(f"this state is damaged: epoch {epoch!r}, position {position!r}")
         self.set_epoch(epoch)
         self.start = self.position = position
-
-
-def check_epoch(epoch: int) -> int:
-    if not 0 <= operator.index(epoch) < 1 << 32:
-        raise UsageError(f"epoch is {epoch}", "count epochs from 0")
-    return int(epoch)
 
 
 def _placement(rank: int | None, world_size: int | None) -> tuple[int, int]:

@@ -11,16 +11,14 @@ from typing import Any
 import numpy as np
 
 from sdcore.features.base import Column, Reading, torch_module
-from sdcore.features.image.decoding import MAX_PIXELS
+from sdcore.features.image.decoding import MAX_PIXELS, to_picture
 from sdcore.features.image.feature import Image
 from sdcore.features.image.jpeg import jpeg_header
 from sdcore.loader.formatting import Formatter
-from sdcore.pipelines.core.axes import column_layouts
 from sdcore.pipelines.core.randomness import Run
 from sdcore.pipelines.core.step import is_built_in
 from sdcore.pipelines.images.geometry import Geometric, Operation, size_after, transform
 from sdcore.pipelines.images.partial_jpeg import PartialJpeg
-from sdcore.pipelines.images.pictures import to_picture
 from sdcore.pipelines.images.steps import Normalize
 
 # Floats are made this many at a time, so that every pass over them finds them in the CPU's cache.
@@ -49,7 +47,7 @@ class ImageStages:
         normalize = rest[0] if rest and type(rest[0]) is Normalize and first.joins(rest[0]) else None
         if not (geometry or normalize) or first.layout:
             return None
-        keys = first.targets_among(stored, column_layouts(formatter.features, None, None))
+        keys = first.targets_among(stored, formatter.axes)
         if len(keys) != 1 or keys[0] not in stored:
             return None
         feature = formatter.features[keys[0]]

@@ -9,13 +9,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sdcore.features.base import Column, stack
+from sdcore.draws import Draws
+from sdcore.errors import UsageError
+from sdcore.features.base import Column
 from sdcore.layouts.backend import Backend
+from sdcore.loader.collation import Collation
 from sdcore.loader.formatting import Formatter, Request, Row
 from sdcore.user_code import call, not_the_end
 
 if TYPE_CHECKING:
-    from sdcore.loader.pipeline import Piping
+    from sdcore.loader.pipeline import SeededPipeline
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +27,7 @@ class Reader:
     # From each column's name in the view to its name in the cache.
     columns: Mapping[str, str]
     formatter: Formatter
-    piping: Piping | None = None
+    pipeline: SeededPipeline | None = None
     transform: Callable[[Row], Any] | None = None
 
     @cached_property
@@ -38,14 +41,14 @@ class Reader:
     def _named(self, stored: dict[str, Any]) -> dict[str, Any]:
         return {name: stored[source] for name, source in self.columns.items()} if self._renames else stored
 
-    def gather(self, indices: np.ndarray, epoch: int) -> dict[str, Column]:
-        return self._named(self.backend.at_epoch(epoch).take(indices, self.stored_names))
+    def gather(self, indices: np.ndarray, draws: Draws) -> dict[str, Column]:
+        return self._named(self.backend.drawing(draws).take(indices, self.stored_names))
 
-    def row(self, index: int, position: int, epoch: int) -> Any:
+    def row(self, index: int, position: int, draws: Draws) -> Any:
         try:
-            if self.piping or self.formatter.video_decode:
-                return self.rows(Request(np.array([index]), np.array([position]), epoch, batched=False))[0]
-            cells = self.backend.at_epoch(epoch).row(index, self.stored_names)
+            if self.pipeline or self.formatter.video_decode:
+                return self.rows(Request(np.array([index]), np.array([position]), draws, batched=False))[0]
+            cells = self.backend.drawing(draws).row(index, self.stored_names)
             row = self.formatter.row(self._named(cells) if self._renames else cells)
             return call(self.transform, row) if self.transform else row
         except IndexError as error:
@@ -54,10 +57,10 @@ class Reader:
     def rows(self, request: Request, stored: Mapping[str, Column] | None = None) -> list[Any]:
         if not len(request.indices):
             return []
-        stored = self.gather(request.indices, request.epoch) if stored is None else stored
+        stored = self.gather(request.indices, request.draws) if stored is None else stored
         rows = (
-            self.piping.rows(self.formatter, stored, request)
-            if self.piping
+            self.pipeline.rows(self.formatter, stored, request)
+            if self.pipeline
             else self.formatter.rows(stored, request)
         )
         return [call(self.transform, row) for row in rows] if self.transform else rows
@@ -67,12 +70,34 @@ class Reader:
 
         A user's code runs in the second part, so it sees batches in order and need not be thread-safe.
         """
-        if transform := self.transform:
-            if self.piping:
-                return lambda: stack(self.rows(request, cells))
-            rows = self.formatter.rows(cells, request)
-            return lambda: stack([call(transform, row) for row in rows])
-        if self.piping:
-            return self.piping.begin(self.formatter, cells, request)
-        batch = self.formatter.batch(cells, request)
-        return lambda: batch
+        formatter, pipeline, transform = self.formatter, self.pipeline, self.transform
+        if not transform:
+            batch = (
+                pipeline.whole_batch(formatter, cells, request)
+                if pipeline
+                else formatter.batch(cells, request)
+            )
+            if batch is not None:
+                return lambda: batch
+        if pipeline:
+            finish_rows, collation, must_wait = pipeline.begin_rows(formatter, cells, request)
+        else:
+            rows = formatter.rows(cells, request)
+            finish_rows, collation, must_wait = lambda: rows, Collation(rows, formatter, cells, request), True
+
+        def finish() -> Any:
+            rows = finish_rows()
+            if transform:
+                # A transform may return anything, and the job may count on getting its PIL images back.
+                return collation([call(transform, row) for row in rows], keep_pictures=True)
+            if odd := {key for row in rows for key in row.keys() ^ rows[0].keys()}:
+                raise UsageError(
+                    f"the pipeline gave {', '.join(sorted(map(repr, odd)))} to only some rows of a batch",
+                    "give every row the same keys",
+                )
+            return collation(rows)
+
+        if must_wait or transform:
+            return finish
+        finished = finish()
+        return lambda: finished

@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from sdcore.errors import UsageError
 from sdcore.loader.order import Cursor, Resumable, Shuffle
-
-if TYPE_CHECKING:
-    from sdcore.loader.dataset import StableDataset
+from sdcore.loader.view import View
 
 
 class Sampler(Resumable):
@@ -20,7 +17,7 @@ class Sampler(Resumable):
 
     def __init__(
         self,
-        dataset: StableDataset,
+        view: View,
         kind: str,
         seed: int,
         within_shard: str,
@@ -38,8 +35,8 @@ class Sampler(Resumable):
                 f"there is no sampler {kind!r} with within_shard={within_shard!r}",
                 f"the kinds are {', '.join(shuffles)}; within_shard is random or sequential",
             )
-        self._dataset = dataset
-        self._cursor = Cursor(dataset, shuffles[kind], seed, rank, world_size, exact)
+        self._view = view
+        self._cursor = Cursor(view, shuffles[kind], seed, rank, world_size, exact)
 
     def __len__(self) -> int:
         return self._cursor.rows_left()
@@ -47,7 +44,7 @@ class Sampler(Resumable):
     def __iter__(self) -> Iterator[int]:
         positions = self._cursor.begin()
         # The DataLoader reads through the dataset, so that is where the epoch's seeded draws are made.
-        self._dataset._epoch.value = self.epoch
+        self._view.epoch.value = self.epoch
         return self._draw(positions)
 
     def _draw(self, positions: np.ndarray) -> Iterator[int]:

@@ -1,4 +1,4 @@
-"""Turns the keyword arguments of `prepare` and `convert` into the values that the engine takes."""
+"""Reads the arguments that several operations share: sizes, splits, and one value or many."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -6,7 +6,6 @@ from typing import Any
 import humanfriendly
 
 from sdcore.errors import UsageError
-from sdcore.options import StoreOptions
 from sdcore.store.address import find_split
 from sdcore.store.root import PathLike
 
@@ -27,18 +26,6 @@ def parse_size(size: int | str | None, flag: str) -> int | None:
         return int(humanfriendly.parse_size(size))
     except (humanfriendly.InvalidSize, ValueError, OverflowError):
         raise UsageError(f"{flag} {size!r} is not a size", "write it like 500GB, 64MiB or 1000000") from None
-
-
-def store_options(format: str | None, pipeline: Steps | None, **choices: Any) -> StoreOptions:
-    if format == "arrow" and choices["video"] == "frames":
-        raise UsageError("frames are stored in Lance", "leave out --format arrow")
-    steps = None
-    if pipeline is not None:
-        from sdcore.building.baking import check_bakeable
-        from sdcore.pipelines import read_steps
-
-        steps = check_bakeable(read_steps(pipeline))
-    return StoreOptions(format=format or "arrow", pipeline=steps or None, **choices)
 
 
 def choose_splits(wanted: str | Iterable[str] | None, present: Iterable[str], dataset: object) -> list[str]:

@@ -1,9 +1,7 @@
 """What lies under a root and how large it is: the facts behind `inspect` and `purge`."""
 
-import os
 import re
-import stat
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -13,34 +11,26 @@ from sdcore.building.commit import own_entries
 from sdcore.building.states import BuildState, build_state
 from sdcore.errors import FormatTooNew
 from sdcore.store.build import Build
+from sdcore.store.files.base import Files
 from sdcore.store.root import BUILDING, BUILDS, RETIRED, Root, marker
-from sdcore.store.splits import SplitFolder, is_build_id, subfolders
+from sdcore.store.splits import SplitFolder, is_build_id
 
 NO_PERMISSION = "this user may not read it"
 
 
-class Scale:
+class SizeCounter:
     """Adds up file sizes. A file counts once, for whoever asks first, however many hard links it has."""
 
-    def __init__(self) -> None:
-        self._seen: set[tuple[int, int]] = set()
+    def __init__(self, files: Files) -> None:
+        self._files = files
+        self._seen: set[Hashable] = set()
 
-    def weigh(self, paths: Iterable[Path]) -> int:
-        total, pending = 0, list(map(str, paths))
-        while pending:
-            path = pending.pop()
-            # Builds and purges go on while we look, and another user's folder may be closed to us.
-            with suppress(OSError):
-                status = os.lstat(path)
-                if stat.S_ISDIR(status.st_mode):
-                    pending += [f"{path}/{name}" for name in os.listdir(path)]  # noqa: PTH208
-                elif (
-                    stat.S_ISREG(status.st_mode)
-                    and (identity := (status.st_dev, status.st_ino)) not in self._seen
-                ):
-                    self._seen.add(identity)
-                    total += status.st_size
-        return total
+    def count(self, paths: Iterable[Path]) -> int:
+        sizes = {
+            file: size for path in paths for file, size in self._files.sizes(path) if file not in self._seen
+        }
+        self._seen.update(sizes)
+        return sum(sizes.values())
 
 
 @dataclass(frozen=True)
@@ -48,8 +38,6 @@ class BuildUsage:
     folder: Path
     state: BuildState
     bytes: int
-    # When it was built, or for a superseded build when it was last live.
-    time: datetime
 
 
 @dataclass(frozen=True)
@@ -64,6 +52,12 @@ class SplitUsage:
     def address(self) -> str:
         return str(self.live.manifest.address) if self.live else self.split.keyed_address
 
+    def time_of(self, build: BuildUsage) -> datetime:
+        """When a local build was made, or for a superseded one when it was last live."""
+        if build.state == "superseded":
+            return modified(marker(build.folder, RETIRED), self.split.manifest_path, build.folder)
+        return self.live.manifest.built if self.live and build.state == "live" else modified(build.folder)
+
     def bytes_in(self, *states: BuildState) -> int:
         return sum(build.bytes for build in self.builds if build.state in states)
 
@@ -76,10 +70,17 @@ def modified(*paths: Path) -> datetime:
     return datetime.now(UTC)
 
 
-def survey_split(split: SplitFolder, scale: Scale) -> SplitUsage:
-    entries = {path.name.partition(".")[0] for path in (split.path / BUILDS).glob("*")}
+def _listed(split: SplitFolder) -> list[Path]:
+    try:
+        return split.files.children(split.path / BUILDS)
+    except PermissionError:
+        return []
+
+
+def survey_split(split: SplitFolder, counter: SizeCounter) -> SplitUsage:
+    entries = {path.name.partition(".")[0] for path in _listed(split)}
     folders = [split.path / BUILDS / name for name in sorted(entries) if is_build_id(name)]
-    states = {folder: build_state(split, folder) for folder in folders if not folder.is_symlink()}
+    states = {folder: build_state(split, folder) for folder in folders if not split.files.is_link(folder)}
     live = closed = None
     try:
         live = split.salvage()
@@ -89,12 +90,12 @@ def survey_split(split: SplitFolder, scale: Scale) -> SplitUsage:
         closed = NO_PERMISSION
     builds = []
     for folder, state in sorted(states.items(), key=lambda item: item[1] != "live"):
-        paths = [*own_entries(folder), marker(folder, BUILDING), *[split.manifest_path] * (state == "live")]
-        if state == "superseded":
-            time = modified(marker(folder, RETIRED), split.manifest_path, folder)
-        else:
-            time = live.manifest.built if live and state == "live" else modified(folder)
-        builds.append(BuildUsage(folder, state, scale.weigh(paths), time))
+        paths = [
+            *own_entries(folder, split.files),
+            marker(folder, BUILDING),
+            *[split.manifest_path] * (state == "live"),
+        ]
+        builds.append(BuildUsage(folder, state, counter.count(paths)))
     return SplitUsage(split, live, builds, closed)
 
 
@@ -107,10 +108,10 @@ class DownloadUsage:
     time: datetime
 
 
-def survey_downloads(root: Root, scale: Scale) -> list[DownloadUsage]:
+def survey_downloads(root: Root, counter: SizeCounter) -> list[DownloadUsage]:
     """Only the files that a download makes count as ours."""
     found = []
-    for folder in subfolders(root.own_downloads):
+    for folder in root.files.folders(root.own_downloads):
         if (named := re.fullmatch(r"[0-9a-f]{10}-(.+)", folder.name)) and not folder.is_symlink():
             files = [
                 path
@@ -118,7 +119,7 @@ def survey_downloads(root: Root, scale: Scale) -> list[DownloadUsage]:
                 if path.name.replace(" ", "_") == named[1] or _DOWNLOAD_EXTRAS.fullmatch(path.name)
             ]
             time = max((modified(path) for path in files), default=modified(folder))
-            found.append(DownloadUsage(named[1], folder, files, scale.weigh(files), time))
+            found.append(DownloadUsage(named[1], folder, files, counter.count(files), time))
     return found
 
 

@@ -26,10 +26,10 @@ from sdcore.store.root import Root
 
 
 @dataclass(frozen=True)
-class Access:
-    """How raw files may be got. With `sources`, nothing is downloaded."""
+class SourceOptions:
+    """How raw files may be got. With `paths`, from --source, nothing is downloaded."""
 
-    sources: Sequence[Path] = ()
+    paths: Sequence[Path] = ()
     skip_checksum: bool = False
     offline: bool = False
 
@@ -41,20 +41,20 @@ class Assets:
         self,
         recipe: Recipe,
         root: Root,
-        access: Access,
+        options: SourceOptions,
         known: Iterable[SourceRecord],
         report: Report = silent,
     ) -> None:
         self._recipe = recipe
         self._root = root
-        self._access = access
+        self._options = options
         self._known = list(known)
         self._report = report
         self._declared = dict(recipe.builder._source().assets)
         # A recipe without assets gets whatever --source gives, now or at an earlier build.
-        if not self._declared and (access.sources or self._known):
+        if not self._declared and (options.paths or self._known):
             self._declared = {"source": DownloadInfo()}
-        self._given = match_sources(self._declared, access.sources) if access.sources else {}
+        self._given = match_sources(self._declared, options.paths) if options.paths else {}
         # Several assets can be one unpacked folder, and its stamp takes a walk.
         self._stamp = cache(_stamp)
         self._records: dict[str, SourceRecord | None] = {}
@@ -74,13 +74,13 @@ class Assets:
         records = self._fetch_all(self.keys(split))
         if listed := self._recipe.builder._listed_assets(split):
             self._declared |= listed
-            self._given |= match_sources(listed, self._access.sources) if self._access.sources else {}
+            self._given |= match_sources(listed, self._options.paths) if self._options.paths else {}
             records += self._fetch_all(list(listed))
         return records
 
     def unchanged(self, split: str, built_from: Sequence[SourceRecord]) -> bool:
         """Whether a build from these files is still right. It downloads nothing."""
-        if self._access.sources:
+        if self._options.paths:
             return _contents(self.fetch(split)) == _contents(built_from)
         needed = {key for key in self.keys(split) if not self._declared[key].optional}
         if not needed <= {record.asset for record in built_from} and not any(r.local for r in built_from):
@@ -122,8 +122,8 @@ class Assets:
         info = self._declared[key]
         if key in self._given:
             return self._given[key]
-        for record in self._known if not self._access.sources else ():
-            trusted = record.verified or self._access.skip_checksum or not info.pin or info.manual
+        for record in self._known if not self._options.paths else ():
+            trusted = record.verified or self._options.skip_checksum or not info.pin or info.manual
             same_asset = record.asset == key and record.url == _url(info)
             if same_asset and record.local and trusted and Path(record.path).exists():
                 return Path(record.path)
@@ -133,7 +133,7 @@ class Assets:
 
     def _out_of_reach(self, key: str) -> bool:
         info = self._declared[key]
-        fetchable = info.url and not (info.manual or info.optional or self._access.sources)
+        fetchable = info.url and not (info.manual or info.optional or self._options.paths)
         return not fetchable and not find_download(info, self._root.own_downloads)
 
     def _local(self, key: str, path: Path) -> SourceRecord:
@@ -143,7 +143,7 @@ class Assets:
         stamp, size = self._stamp(path)
         record = SourceRecord(key, str(path), size, stamp, stamp, local=True, url=_url(info), pin=info.pin)
         if path.is_dir():
-            if info.pin and not self._access.skip_checksum:
+            if info.pin and not self._options.skip_checksum:
                 raise ChecksumMismatch(
                     f"{info.name} is not in {path}, and a folder cannot be checked against {info.pin}",
                     "if the folder holds that archive unpacked, pass --skip-checksum",
@@ -152,7 +152,7 @@ class Assets:
         named = [p for p in packagings(info) if p.name.casefold() == path.name.casefold()] or packagings(info)
         for known in [*self._known, *filter(None, self._records.values())]:
             fits = not known.pin and any(p.size in (None, size) for p in named)
-            acceptable = known.verified or fits or self._access.skip_checksum
+            acceptable = known.verified or fits or self._options.skip_checksum
             if (
                 (known.path, known.stamp) == (str(path), stamp)
                 and known.pin in {p.pin for p in named}
@@ -161,7 +161,7 @@ class Assets:
                 return replace(record, sha256=known.sha256, pin=known.pin, verified=known.verified)
         seen = digests(path, dict.fromkeys(name for p in named for name in algorithms_for(p)), self._report)
         packaging = next((p for p in named if meets_pin(p, seen) or (not p.pin and p.size == size)), named[0])
-        if not self._access.skip_checksum:
+        if not self._options.skip_checksum:
             check_pin(str(path), packaging, seen)
             check_size(str(path), packaging, size)
         return replace(record, sha256=seen["sha256"], pin=packaging.pin, verified=meets_pin(packaging, seen))
@@ -187,8 +187,8 @@ class Assets:
         return None
 
     def _download(self, info: DownloadInfo) -> tuple[Path, dict[str, str]]:
-        offline = self._access.offline or bool(self._access.sources)
-        folder, skip = self._root.own_downloads, self._access.skip_checksum
+        offline = self._options.offline or bool(self._options.paths)
+        folder, skip = self._root.own_downloads, self._options.skip_checksum
         got = download(info, folder, skip_checksum=skip, offline=offline, report=self._report)
         return got.path, got.digests
 
@@ -199,7 +199,7 @@ class Assets:
             len(wanted) > 12
         )
         problem = (
-            "--source lacks these files" if self._access.sources else "these files have to be fetched by hand"
+            "--source lacks these files" if self._options.paths else "these files have to be fetched by hand"
         )
         address = origin.location + (f":{origin.config}" if origin.config else "")
         where = [source.access_note, source.homepage and f"homepage: {source.homepage}"]

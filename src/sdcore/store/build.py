@@ -1,86 +1,89 @@
 """One finished build of a split: a folder that never changes, and its manifest."""
 
-import errno
-import hashlib
 import shlex
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from sdcore.errors import CacheDamaged, SdError, library_error
+from sdcore.errors import CacheDamaged, CachePurged, FormatTooNew, SdError, library_error
 from sdcore.features.base import StoredFile
+from sdcore.store.files.base import Files
+from sdcore.store.files.disk import DISK
+from sdcore.store.files.hashing import WrongFile, checked_chunks, file_problem
 from sdcore.store.manifest import ListedFile, Manifest, read_manifest
-from sdcore.store.purged import purged
-from sdcore.store.root import MANIFEST
+from sdcore.store.root import MANIFEST, RETIRED, marker
 from sdcore.store.side_files import SkippedInput, parse_skipped, parse_staged
-
-# These say nothing about a file, and a repair would not mend them.
-_OF_THE_PROCESS = (errno.EACCES, errno.EPERM, errno.EMFILE, errno.ENFILE, errno.ENOMEM)
-
-
-def sha256_of(path: Path) -> str:
-    with path.open("rb", buffering=0) as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def file_problem(folder: Path, file: ListedFile | StoredFile, *, hashed: bool) -> str | None:
-    """What is wrong with a file of a build, as the rest of a sentence about it, or None."""
-    path = folder / file.path
-    try:
-        if (size := path.stat().st_size) != file.size:
-            return f"has {size} bytes instead of {file.size}"
-        if hashed and sha256_of(path) != file.sha256:
-            return "does not match its SHA-256"
-    except (FileNotFoundError, NotADirectoryError):
-        return "is missing"
-    except OSError as error:
-        if error.errno in _OF_THE_PROCESS:
-            raise
-        return f"cannot be read: {error.strerror}"
-    return None
 
 
 class Build:
     """With `verify`, each file is hashed before its first use. It pickles as its folder."""
 
-    def __init__(self, folder: Path, verify: bool = False, manifest: Manifest | None = None) -> None:
+    # The hint of a `damage`, where the usual one would mislead.
+    remedy: str | None = None
+
+    def __init__(
+        self, folder: Path, verify: bool = False, manifest: Manifest | None = None, files: Files = DISK
+    ) -> None:
         self.folder = folder
         self.verify = verify
+        self.files = files
+        if manifest:
+            self.manifest = manifest
+
+    @cached_property
+    def manifest(self) -> Manifest:
         try:
-            self.manifest = manifest or read_manifest(folder / MANIFEST)
-        except CacheDamaged:
-            if gone := purged(folder):
-                raise gone from None
-            raise
+            return self.own_manifest()
+        except CacheDamaged as error:
+            raise self._purged() or error from None
+
+    def own_manifest(self) -> Manifest:
+        """The copy in the build's folder, as it is now."""
+        return read_manifest(self.folder / MANIFEST, self.files)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Build, (self.folder, self.verify)
 
+    def where(self, path: str) -> Path | str:
+        return self.files.shown(self.folder / path)
+
     def damage(self, path: str, problem: str) -> CacheDamaged:
+        if gone := self._purged():
+            return gone
         command = shlex.join(["sd", "verify", str(self.manifest.address)])
-        return purged(self.folder) or CacheDamaged(
-            f"{self.folder / path} {problem}", f"run `{command}`; with --repair it mends the cache"
-        )
+        hint = self.remedy or f"run `{command}`; with --repair it mends the cache"
+        return CacheDamaged(f"{self.where(path)} {problem}", hint)
 
-    def failure(self, file: ListedFile, error: Exception) -> SdError:
+    def failure(self, file: StoredFile, error: Exception) -> SdError:
         """What it means that a library could not read a file. Only the hash can tell whose fault that is."""
-        if problem := file_problem(self.folder, file, hashed=True):
+        if problem := self.problem(file, hashed=True):
             return self.damage(file.path, problem)
-        return library_error(error, f"reading {self.folder / file.path}, which matches its SHA-256")
+        return library_error(error, f"reading {self.where(file.path)}, which matches its SHA-256")
 
-    def checked(self, file: ListedFile, *, hashed: bool = False) -> Path:
-        """The path of a file that is about to be read."""
-        if problem := file_problem(self.folder, file, hashed=hashed or self.verify):
+    def problem(self, file: StoredFile, *, hashed: bool) -> str | None:
+        return file_problem(self.folder, file, self.files, hashed=hashed)
+
+    def checked(self, file: StoredFile, *, hashed: bool = False) -> Path:
+        """The path of a local file that is about to be read."""
+        if problem := self.problem(file, hashed=hashed or self.verify):
             raise self.damage(file.path, problem)
         return self.folder / file.path
 
+    def chunks(self, file: StoredFile) -> Iterator[bytes]:
+        """A file's content. This raises, at the latest in place of ending, unless it is what `file` says."""
+        try:
+            yield from checked_chunks(self.folder, file, self.files)
+        except WrongFile as error:
+            raise self.damage(file.path, str(error)) from None
+
     def check_sizes(self) -> None:
         for file in self.manifest.files:
-            if problem := file_problem(self.folder, file, hashed=False):
+            if problem := self.problem(file, hashed=False):
                 raise self.damage(file.path, problem)
 
-    def every_file(self) -> Iterator[ListedFile | StoredFile]:
+    def every_file(self) -> Iterator[StoredFile]:
         """Staged files included, where their list is intact."""
         for file in self.manifest.files:
             yield file
@@ -89,9 +92,29 @@ class Build:
                     yield from self.staged_files(file)
 
     def staged_files(self, listing: ListedFile) -> list[StoredFile]:
-        path = self.checked(listing, hashed=True)
-        return parse_staged(path.read_bytes(), path)
+        return parse_staged(b"".join(self.chunks(listing)), self.where(listing.path))
 
     def skipped_inputs(self) -> Iterator[SkippedInput]:
         for listing in self.manifest.files_of("skipped"):
-            yield from parse_skipped(self.checked(listing, hashed=True).read_bytes())
+            yield from parse_skipped(b"".join(self.chunks(listing)), self.where(listing.path))
+
+    def _purged(self) -> CachePurged | None:
+        """The error to raise if this build was purged under its reader, or a purge is deleting it now."""
+        folder, split = self.folder, self.folder.parents[1]
+        if not self.files.is_local or (folder / MANIFEST).exists():
+            return None
+        if folder.exists() and not marker(folder, RETIRED).exists():
+            return None
+        try:
+            live = read_manifest(split / MANIFEST)
+        except (CacheDamaged, FormatTooNew):
+            return CachePurged(
+                f"the cache at {split} was purged or moved after it was opened",
+                "prepare or pull it again, then open it again with sdcore.load",
+            )
+        if live.build == folder.name:
+            return None
+        return CachePurged(
+            f"{live.address} {live.split} was built again after it was opened, and {folder} was purged",
+            "open the new build with sdcore.load",
+        )

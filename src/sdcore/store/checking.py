@@ -2,15 +2,12 @@
 
 import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
-from itertools import islice
 
 from sdcore.events import Progress, Report
-from sdcore.store.build import Build, file_problem
-
-# How many files are queued at once: a cache can have millions of staged videos.
-_QUEUE = 4096
+from sdcore.store.build import Build
+from sdcore.store.files.stopping import WAITING_THREADS, in_parallel
 
 
 @dataclass(frozen=True)
@@ -22,25 +19,23 @@ class Fault:
     in_content: bool = False
 
 
-def find_faults(builds: Sequence[Build], *, hashed: bool, report: Report) -> list[Fault]:
-    total, done = sum(build.manifest.num_bytes for build in builds), 0
+def find_faults(
+    builds: Sequence[Build], *, hashed: bool, report: Report, threads: int | None = None
+) -> list[Fault]:
+    total, done, faults = sum(build.manifest.num_bytes for build in builds), 0, []
     files = ((build, file) for build in builds for file in build.every_file())
-    faults = []
-    # hashlib releases the GIL, so threads hash in parallel.
-    threads = ThreadPoolExecutor(min(32, 2 * (os.cpu_count() or 1)))
-    try:
-        while queue := list(islice(files, _QUEUE)):
-            problems = threads.map(
-                lambda entry: file_problem(entry[0].folder, entry[1], hashed=hashed), queue
-            )
-            for (build, file), problem in zip(queue, problems, strict=True):
-                if problem:
-                    faults.append(Fault(build, file.path, problem))
-                done += file.size
-                report(Progress("checking", done, total))
-    finally:
-        threads.shutdown(cancel_futures=True)
-    return faults
+    # hashlib releases the GIL, so threads hash in parallel. From a bucket they mostly wait.
+    local = all(build.files.is_local for build in builds)
+    threads = min(32, 2 * (os.cpu_count() or 1)) if local else threads or WAITING_THREADS
+    with closing(
+        in_parallel(lambda each: each[0].problem(each[1], hashed=hashed), files, threads)
+    ) as results:
+        for (build, file), problem in results:
+            if problem:
+                faults.append(Fault(build, file.path, problem))
+            done += file.size
+            report(Progress("checking", done, total))
+    return sorted(faults, key=lambda fault: (fault.build.folder, fault.path))
 
 
 def require_intact(builds: Sequence[Build], report: Report) -> None:

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
-from sdcore.store.build import sha256_of
+from sdcore.store.files.hashing import sha256_of
 from sdcore.store.manifest import ListedFile, Role
 
 

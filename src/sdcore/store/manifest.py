@@ -2,8 +2,9 @@
 
 import hashlib
 import json
-import os
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
@@ -13,25 +14,28 @@ import msgspec
 
 import sdcore.features
 from sdcore.errors import LIBRARY_FAULTS, CacheDamaged, FormatTooNew, SdError, library_error
+from sdcore.features.base import StoredFile
 from sdcore.options import LAYOUTS, StoreOptions
 from sdcore.schema import Features
 from sdcore.store.address import Address, check_name, split_rank
+from sdcore.store.compatibility import FORMAT_VERSION, check_understood, stamped, with_unknown_fields
+from sdcore.store.files.base import Files
+from sdcore.store.files.disk import DISK
+from sdcore.store.root import MANIFEST, SCRATCH
 
-FORMAT_VERSION = 1
 MAX_MANIFEST_BYTES = 256 << 20
 _REPAIR = "run `sd verify --repair`"
 
 Count = Annotated[int, msgspec.Meta(ge=0, le=1 << 62)]
+FolderName = Annotated[str, msgspec.Meta(pattern=r"^[^\W_][\w.-]{0,59}\Z")]
 Time = Annotated[datetime, msgspec.Meta(tz=True)]
 # rows, frames: the data. index: Lance's own metadata. staged, skipped: Arrow lists that grow with the data.
 Role = Literal["rows", "frames", "index", "staged", "skipped"]
 
 
 @dataclass(frozen=True)
-class ListedFile:
-    path: str
+class ListedFile(StoredFile):
     size: Count
-    sha256: str
     role: Role
     part: Count | None = None
     rows: Count = 0
@@ -132,6 +136,10 @@ class Manifest:
     tallies: dict[str, dict[str, int | float]] = field(default_factory=dict)
     parts: list[Part] = field(default_factory=list)
     files: list[ListedFile] = field(default_factory=list)
+    # The variant's splits in this root when this one arrived, so that a deleted one is missed.
+    splits: list[FolderName] = field(default_factory=list)
+    # The text that it was read from. A copy keeps the fields there that this release does not know.
+    as_read: bytes = field(default=b"", compare=False, repr=False)
 
     @property
     def address(self) -> Address:
@@ -171,7 +179,17 @@ class Manifest:
         return [file for file in self.files if file.role == role]
 
     def to_bytes(self) -> bytes:
-        return with_checksum({"format_version": FORMAT_VERSION, **msgspec.to_builtins(self)})
+        body = msgspec.to_builtins(replace(self, as_read=b""))
+        del body["as_read"]
+        return with_checksum(
+            with_unknown_fields(body, json.loads(self.as_read)) if self.as_read else stamped(body)
+        )
+
+    def same_build(self, other: "Manifest") -> bool:
+        """Whether the two differ only in what each copy of a build has for itself."""
+        return self == replace(
+            other, build=self.build, built=self.built, first_built=self.first_built, splits=self.splits
+        )
 
 
 def with_checksum(body: dict[str, Any]) -> bytes:
@@ -189,10 +207,13 @@ def digest_of(value: Any) -> str:
     return hashlib.sha256(json.dumps(msgspec.to_builtins(value), sort_keys=True).encode()).hexdigest()
 
 
-def check_relative(path: str) -> str:
-    """Return `path` if it stays inside the folder that it is relative to."""
-    if b"\0" in os.fsencode(path) or any(step in ("", ".", "..") for step in path.split("/")):
+def check_path(path: str, *, staged: bool = False) -> str:
+    """Return `path` if a file of a build may have it. Staged files, and only those, lie in `staged`."""
+    steps = path.split("/")
+    if not path.isprintable() or {"", ".", ".."} & set(steps):
         raise ValueError(f"the path {path!r} leaves the cache")
+    if steps[0] in (MANIFEST, SCRATCH) or (steps[0] == "staged") != staged:
+        raise ValueError(f"{path!r} is the name of another file")
     return path
 
 
@@ -211,9 +232,9 @@ def parse_manifest(content: bytes, where: object) -> Manifest:
             )
         if not intact:
             raise ValueError("it does not match its own checksum")
-        if isinstance(layout := body["layout"], str) and layout not in LAYOUTS.values():
-            raise FormatTooNew(f"{where} has the unknown layout {layout[:60]!r}", "upgrade sd")
-        manifest = msgspec.convert(body, Manifest)
+        with _as_errors_of_the_data():
+            check_understood(body, where)
+        manifest = replace(msgspec.convert(body | {"as_read": b""}, Manifest), as_read=content)
         _check_consistent(manifest)
     except (CacheDamaged, FormatTooNew):
         raise
@@ -233,14 +254,17 @@ def _check_consistent(manifest: Manifest) -> None:
     # Importing a column's module calls libraries, whose failure is no error in the data.
     for column in manifest.schema:
         getattr(sdcore.features, str(column["type"]), None)
-    try:
-        _check_columns(manifest)
-    except (TypeError, AttributeError, Warning) as error:
-        # The settings are arguments of our own constructors, so here these are errors in the data.
-        raise ValueError(error) from error
+    with _as_errors_of_the_data():
+        manifest.features.validate()
+    for name, feature in manifest.features.items():
+        if feature.class_names:
+            msgspec.convert(manifest.tallies.get(name, {}), dict[str, int])
+        if feature.video_storage == "frames" and manifest.layout != LAYOUTS["frames"]:
+            raise ValueError(f"the layout {manifest.layout} holds no frames")
     manifest.features.arrow_schema()
+    if len({check_path(file.path) for file in manifest.files}) < len(manifest.files):
+        raise ValueError("a file has the name of another file")
     for file in manifest.files:
-        check_relative(file.path)
         if file.part is not None and file.part >= len(manifest.parts):
             raise ValueError(f"{file.path} belongs to no part")
     in_files = sum(file.rows for file in manifest.files_of("rows"))
@@ -248,29 +272,22 @@ def _check_consistent(manifest: Manifest) -> None:
         raise ValueError("its row counts disagree")
 
 
-def _check_columns(manifest: Manifest) -> None:
-    for column in manifest.schema:
-        _check_classes_are_named(column)
-        if column["type"] == "ClassLabel":
-            msgspec.convert(manifest.tallies.get(column["name"], {}), dict[str, int])
-        if column.get("storage") == "frames" and manifest.layout != "lance-video-frames":
-            raise ValueError(f"the layout {manifest.layout} holds no frames")
-    manifest.features.validate()
-
-
-def _check_classes_are_named(feature: dict[str, Any]) -> None:
-    """From a bare count, a ClassLabel would make up that many names."""
-    if feature["type"] == "Sequence":
-        _check_classes_are_named(feature["feature"])
-    elif feature["type"] == "ClassLabel" and not msgspec.convert(feature["names"], list[str]):
-        raise ValueError("a class column has no names")
-
-
-def read_manifest(path: Path) -> Manifest:
+@contextmanager
+def _as_errors_of_the_data() -> Iterator[None]:
+    """Around our own code that takes the JSON as it comes, such as a column's constructor."""
     try:
-        with path.open("rb") as file:
-            if os.fstat(file.fileno()).st_size > MAX_MANIFEST_BYTES:
-                raise CacheDamaged(f"{path} is too large to be a manifest", _REPAIR)
-            return parse_manifest(file.read(), path)
+        yield
+    except (TypeError, AttributeError, Warning) as error:
+        raise ValueError(error) from error
+
+
+def read_manifest(path: Path, files: Files = DISK) -> Manifest:
+    where, content = files.shown(path), bytearray()
+    try:
+        for chunk in files.chunks(path):
+            content += chunk
+            if len(content) > MAX_MANIFEST_BYTES:
+                raise CacheDamaged(f"{where} is too large to be a manifest", _REPAIR)
     except (FileNotFoundError, NotADirectoryError):
-        raise CacheDamaged(f"{path} is missing", _REPAIR) from None
+        raise CacheDamaged(f"{where} is missing", _REPAIR) from None
+    return parse_manifest(bytes(content), where)

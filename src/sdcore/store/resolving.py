@@ -1,16 +1,16 @@
 """From an address to the one variant that it opens."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from sdcore.errors import CacheNotFound, SdError
-from sdcore.store.address import Address, find_split, name_key
+from sdcore.store.address import Address, find_split
 from sdcore.store.build import Build
+from sdcore.store.hints import not_found, rebuild_command
 from sdcore.store.manifest import Manifest
 from sdcore.store.root import NO_CONFIG, Root
-from sdcore.store.splits import SplitFolder, published_splits
-from sdcore.store.variants import options_named, variant_name
+from sdcore.store.splits import SplitFolder, lost_splits, published_splits
 
 
 def resolve_variant(root: Root, address: Address) -> list[SplitFolder]:
@@ -41,10 +41,14 @@ def open_builds(
 ) -> list[Build]:
     """The live builds of these splits, or of all the variant's splits."""
     folders = {folder.path.name: folder for folder in resolve_variant(root, address)}
+    if not splits or not all(find_split(split, folders) for split in splits):
+        folders |= {folder.path.name: folder for folder in lost_splits(folders.values())}
     chosen = []
     for split in splits:
         if (key := find_split(split, folders)) is None:
-            raise _split_not_found(root, [described(folder) for folder in folders.values()], split)
+            raise _split_not_found(
+                root, [described(folder) for folder in folders.values() if not folder.lost], split
+            )
         chosen.append(folders[key])
     builds = [folder.live(verify=verify) for folder in chosen or folders.values()]
     _check_alike(root, [build.manifest for build in builds])
@@ -76,48 +80,15 @@ def _split_not_found(root: Root, present: list[Manifest], split: str) -> CacheNo
     )
 
 
-def not_found(root: Root, address: Address) -> CacheNotFound:
-    dataset = Address(address.name, address.config)
-    present = [build for s in published_splits(root, Address(address.name)) if (build := s.salvage())]
-    others = sorted({str(build.manifest.address) for build in present})
-    flags = _flags_for(address.variant)
-    hint = f"build it on a data node: {root.command('prepare', dataset, *flags)}"
-    if others:
-        hint += f"\nor name one that is there: {', '.join(others)}"
-    return CacheNotFound(f"there is no cache {address} under {root.processed}", hint)
-
-
-def _flags_for(variant: str | None) -> list[str]:
-    """The flags that give a variant its derived name."""
-    if variant is None:
-        return []
-    named = options_named(variant) or {"variant": variant}
-    return [word for flag, value in named.items() for word in (f"--{flag}", str(value))]
-
-
-def rebuild_command(root: Root, manifest: Manifest, *more: str) -> str:
-    """The command that builds this variant again from what it was built from."""
-    options, provenance = manifest.options, manifest.provenance
-    origin = provenance.origin
-    words: list[object]
-    if provenance.converted_from:
-        source = Address(manifest.name, manifest.config, provenance.converted_from.variant)
-        words = ["convert", source, "--to", options.format]
-    else:
-        recipe = origin.location + (f":{origin.config}" if origin.config else "")
-        words = ["convert", recipe, "--to"] if origin.kind == "foreign" else ["prepare", recipe, "--format"]
-        words.append(options.format)
-        if name_key(origin.location) != name_key(manifest.name):
-            words += ["--name", manifest.name]
-        for path in dict.fromkeys(record.path for record in provenance.sources if record.local):
-            words += ["--source", path]
-        words += ["--skip-checksum"] * provenance.skip_checksum
-    for flag in ("video", "codec", "quality", "resize", "limit"):
-        if (value := getattr(options, flag)) is not None:
-            words += [f"--{flag}", value]
-    if options.pipeline:
-        words += ["--pipeline", "FILE"]
-    if manifest.variant != variant_name(options):
-        words += ["--variant", manifest.variant]
-    words += ["--on-error", "skip"] * bool(manifest.num_skipped)
-    return root.command(*words, *more)
+def load_line(root: Root, manifest: Manifest) -> Callable[[str], str]:
+    """From a split of this variant to the shortest line of Python that opens it."""
+    address = manifest.address
+    bare = address.with_variant(None)
+    if not manifest.changes and resolve_variant(root, bare)[0].path.parent == root.variant_folder(address):
+        address = bare
+    where = ""
+    if root.processed != root.path / "processed":
+        where = f", processed_cache_dir={str(root.processed)!r}"
+    elif root.path != Root.locate().path:
+        where = f", cache_dir={str(root.path)!r}"
+    return lambda split: f'sdcore.load("{address}", split="{split}"{where})'

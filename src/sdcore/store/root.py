@@ -15,11 +15,17 @@ from pathlib import Path
 
 from sdcore.errors import UsageError
 from sdcore.store.address import Address, check_name, name_key
+from sdcore.store.files.base import Files
+from sdcore.store.files.disk import DISK
 
 PathLike = str | os.PathLike[str]
 
 MANIFEST = "manifest.json"
 BUILDS = "builds"
+# A build's working files. The commit deletes the folder.
+SCRATCH = "scratch"
+# In place of a split's manifest: it was taken out of use on purpose, whatever the other splits list.
+WITHDRAWN = "withdrawn"
 # Keys hold no underscore, so these two cannot meet a user's name.
 NO_CONFIG = "_default"
 LOCKS = "_locks"
@@ -35,6 +41,16 @@ def marker(build_folder: Path, kind: str) -> Path:
 
 def absolute(path: PathLike) -> Path:
     return Path(path).expanduser().absolute()
+
+
+def bucket_url(place: PathLike | None) -> str | None:
+    """The `s3://` URL that `place` is, or None for a path. Any other URL is refused, and never repeated."""
+    # A `Path` keeps only one of the two slashes.
+    if not (url := re.fullmatch(r"([A-Za-z][A-Za-z0-9+]*)://?(.*)", os.fspath(place or ""), re.DOTALL)):
+        return None
+    if url[1].lower() != "s3":
+        raise UsageError(f"{url[1]}:// is not supported", "give a folder or s3://bucket/prefix")
+    return f"s3://{url[2]}"
 
 
 def _folder(path: PathLike) -> Path:
@@ -62,6 +78,7 @@ class Root:
     path: Path
     downloads: Path
     processed: Path
+    files: Files = DISK
 
     @classmethod
     def locate(
@@ -73,6 +90,25 @@ class Root:
         path = _folder(cache_dir or os.environ.get("STABLE_DATASETS_CACHE_DIR") or "~/.stable_datasets")
         downloads, processed = download_dir or path / "downloads", processed_cache_dir or path / "processed"
         return cls(path, _folder(downloads), _folder(processed))
+
+    @classmethod
+    def at(cls, place: PathLike) -> "Root":
+        """The other side of a copy: an `s3://` URL, a root, or a folder that was a --processed-cache-dir."""
+        if url := bucket_url(place):
+            from sdcore.store.files.bucket import Bucket
+
+            top = (bucket := Bucket(url)).top
+            return cls(top, top / "downloads", top / "processed", bucket)
+        if not os.fspath(place):
+            raise UsageError("the other root is an empty string", "give a folder or s3://bucket/prefix")
+        root = cls.locate(place)
+        if not root.caches.is_dir() and (root.path / root.caches.name).is_dir():
+            return cls.locate(place, processed_cache_dir=place)
+        return root
+
+    @property
+    def location(self) -> Path | str:
+        return self.files.shown(self.path)
 
     @property
     def caches(self) -> Path:
@@ -102,7 +138,7 @@ class Root:
         """An `sd` command line that acts on this root, for hints."""
         flags: list[object] = []
         if self.path != Root.locate().path:
-            flags += ["--cache-dir", self.path]
+            flags += ["--cache-dir", self.location]
         if self.processed != self.path / "processed":
             flags += ["--processed-cache-dir", self.processed]
         if self.downloads != self.path / "downloads":

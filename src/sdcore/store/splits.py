@@ -1,30 +1,29 @@
 """Finding the splits under a root, and telling which of their builds is live."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from sdcore.errors import CacheDamaged
+from sdcore.errors import CacheDamaged, FormatTooNew
 from sdcore.store.address import Address, name_key
 from sdcore.store.build import Build
+from sdcore.store.files.base import Files
+from sdcore.store.files.disk import DISK
 from sdcore.store.manifest import Manifest, read_manifest
-from sdcore.store.root import BUILDING, BUILDS, LOCKS, MANIFEST, NO_CONFIG, RETIRED, Root, marker
+from sdcore.store.root import BUILDING, BUILDS, LOCKS, MANIFEST, NO_CONFIG, RETIRED, WITHDRAWN, Root, marker
 
 _BUILD_ID = re.compile(r"[0-9]{20}-[0-9a-f]{8}")
-
-
-def subfolders(folder: Path) -> list[Path]:
-    try:
-        return sorted(path for path in folder.iterdir() if path.is_dir())
-    except (FileNotFoundError, NotADirectoryError):
-        return []
 
 
 @dataclass(frozen=True)
 class SplitFolder:
     path: Path
+    files: Files = field(default=DISK, compare=False)
+    # Other splits list it, and nothing of it is left.
+    lost: bool = False
 
     @property
     def manifest_path(self) -> Path:
@@ -38,13 +37,13 @@ class SplitFolder:
 
     def build_folders(self) -> list[Path]:
         """Oldest first. A link is not ours, so it is not a build."""
-        return [
-            path
-            for path in subfolders(self.path / BUILDS)
-            if not path.is_symlink() and is_build_id(path.name)
-        ]
+        folders = self.files.folders(self.path / BUILDS)
+        return [path for path in folders if is_build_id(path.name) and not self.files.is_link(path)]
 
     def unmarked_builds(self) -> list[Path]:
+        """The builds that may be live. A bucket has no markers, so there that is each one that is whole."""
+        if not self.files.is_local:
+            return [folder for folder in self.build_folders() if self.files.exists(folder / MANIFEST)]
         return [
             folder
             for folder in self.build_folders()
@@ -54,11 +53,16 @@ class SplitFolder:
         ]
 
     def is_published(self) -> bool:
-        return self.manifest_path.exists() or bool(self.unmarked_builds())
+        return self.lost or self.files.exists(self.manifest_path) or bool(self.unmarked_builds())
 
     def live(self, *, verify: bool = False) -> Build:
-        manifest = self._belonging(read_manifest(self.manifest_path), self.manifest_path)
-        return Build(self.path / BUILDS / manifest.build, verify, manifest)
+        if self.lost:
+            raise CacheDamaged(
+                f"{self.files.shown(self.manifest_path)} is missing: the split was deleted",
+                "prepare, convert or copy it again; the other splits still open by their names",
+            )
+        manifest = self._read(self.manifest_path)
+        return Build(self.path / BUILDS / manifest.build, verify, manifest, self.files)
 
     def salvage(self) -> Build | None:
         """The live build, found through its own copy of the manifest if need be."""
@@ -66,10 +70,17 @@ class SplitFolder:
             return self.live()
         for folder in reversed(self.unmarked_builds()):
             with suppress(CacheDamaged):
-                manifest = self._belonging(read_manifest(folder / MANIFEST), folder / MANIFEST)
-                if manifest.build == folder.name:
-                    return Build(folder, manifest=manifest)
+                if (manifest := self._read(folder / MANIFEST)).build == folder.name:
+                    return Build(folder, manifest=manifest, files=self.files)
         return None
+
+    def is_accounted_for(self) -> bool:
+        """Whether it is published, withdrawn on purpose, or whole and just about to be published."""
+        return (
+            self.is_published()
+            or self.files.exists(self.path / WITHDRAWN)
+            or any(not self.files.is_local or (each / MANIFEST).exists() for each in self.build_folders())
+        )
 
     def prune(self) -> None:
         """Remove this folder and those above it, as far as they are empty."""
@@ -78,7 +89,8 @@ class SplitFolder:
                 with suppress(FileNotFoundError):
                     folder.rmdir()
 
-    def _belonging(self, manifest: Manifest, where: Path) -> Manifest:
+    def _read(self, path: Path) -> Manifest:
+        manifest, where = read_manifest(path, self.files), self.files.shown(path)
         config = name_key(manifest.config) if manifest.config else NO_CONFIG
         place = (name_key(manifest.name), config, name_key(manifest.variant), name_key(manifest.split))
         if place != self.path.parts[-4:]:
@@ -91,9 +103,7 @@ class SplitFolder:
 def _holds_a_build(folder: Path) -> bool:
     """Not so if it is gone, or if a worker that outlived its build made the folder again for a last file."""
     try:
-        return any(path.name not in ("staged", "data") for path in folder.iterdir())
-    except FileNotFoundError:
-        return False
+        return any(path.name not in ("staged", "data") for path in DISK.children(folder))
     except PermissionError:
         return True
 
@@ -113,7 +123,9 @@ def split_folders(
     def matching(parent: Path, wanted: str | None) -> list[Path]:
         try:
             return (
-                [parent / name_key(wanted)] if wanted else [p for p in subfolders(parent) if p.name != LOCKS]
+                [parent / name_key(wanted)]
+                if wanted
+                else [p for p in root.files.folders(parent) if p.name != LOCKS]
             )
         except PermissionError:
             if on_closed is None:
@@ -124,8 +136,29 @@ def split_folders(
     for dataset in matching(root.caches, address.name if address else None):
         for config in matching(dataset, address.config if address else None):
             for variant in matching(config, address.variant if address else None):
-                yield from map(SplitFolder, matching(variant, None))
+                yield from (SplitFolder(split, root.files) for split in matching(variant, None))
 
 
 def published_splits(root: Root, address: Address | None = None) -> list[SplitFolder]:
     return [split for split in split_folders(root, address) if split.is_published()]
+
+
+def split_folder(root: Root, address: Address, split: str) -> SplitFolder:
+    return SplitFolder(root.split_folder(address, split), root.files)
+
+
+def lost_splits(published: Iterable[SplitFolder]) -> list[SplitFolder]:
+    """The splits that these list beside themselves, and that someone has deleted."""
+    listed: dict[Path, set[str]] = defaultdict(set)
+    present = {split.path: split for split in published}
+    for split in present.values():
+        with suppress(CacheDamaged, FormatTooNew, PermissionError):
+            listed[split.path.parent].update(split.live().manifest.splits)
+    paths = {variant / name_key(name) for variant, names in listed.items() for name in names}
+    others = [SplitFolder(path, split.files) for path in sorted(paths - present.keys())]
+    return [replace(other, lost=True) for other in others if not other.is_accounted_for()]
+
+
+def manifests_under(root: Root, address: Address) -> list[Manifest]:
+    """Of every split that has a readable one. What an address leaves open matches everything."""
+    return [build.manifest for split in published_splits(root, address) if (build := split.salvage())]

@@ -8,8 +8,10 @@ from sdcore.options import FORMATS, LAYOUTS, StoreOptions
 from sdcore.store.address import check_name, name_key
 from sdcore.store.manifest import digest_of
 
+# How the derived name of a variant with a baked pipeline ends.
+BAKED = re.compile(r"-p[0-9a-f]{6}$")
 _DERIVED = re.compile(
-    rf"(?:(?P<format>{'|'.join(FORMATS)})(?:-(?P<video>path|bytes))?|frames(?:-(?P<codec>jpeg|raw))?"
+    rf"(?:(?P<format>{'|'.join(FORMATS)})(?:-(?P<video>path|bytes))?|frames(?:-(?P<codec>webp|jpeg|raw))?"
     r"(?:-q(?P<quality>\d+))?)(?:-(?P<resize>\d+))?(?:-limit(?P<limit>\d+))?"
 )
 
@@ -36,6 +38,10 @@ def variant_name(options: StoreOptions, chosen: str | None = None) -> str:
         raise UsageError(
             f"the variant name {chosen!r} is reserved, and these options give {derived!r}",
             "choose another name",
+        )
+    if BAKED.search(chosen) and options_named(BAKED.sub("", chosen)) and not options.pipeline:
+        raise UsageError(
+            f"the variant name {chosen!r} stands for a baked pipeline", "give it with --pipeline"
         )
     return check_name(chosen, "variant")
 

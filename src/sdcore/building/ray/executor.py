@@ -19,9 +19,9 @@ from sdcore.building.ray.worker import SHARING_HINT, Driver, node_problem, run_t
 from sdcore.building.settings import RunSettings
 from sdcore.errors import SdError
 from sdcore.events import Notice
-from sdcore.layouts.writer import SCRATCH
 from sdcore.store.durable import write_whole
 from sdcore.store.manifest import Manifest
+from sdcore.store.root import SCRATCH
 
 _CHECK_SECONDS = 300
 _CANCEL_SECONDS = 60

@@ -10,7 +10,7 @@ import numpy as np
 
 from sdcore.errors import BadInput
 from sdcore.features.audio import framing as framing
-from sdcore.features.audio.feature import check_row_size
+from sdcore.features.audio.limits import check_row_size
 from sdcore.features.ffmpeg.opening import open_container, raise_if_machines_fault
 
 if TYPE_CHECKING:

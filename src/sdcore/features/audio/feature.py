@@ -5,24 +5,26 @@ A cell is a struct. Its `samples` are little-endian, one whole channel after ano
 
 from __future__ import annotations
 
+import dataclasses
 import os
 import reprlib
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 
+from sdcore.arrays import as_array, is_tensor, like
 from sdcore.errors import BadInput, RecipeError
+from sdcore.features.audio.limits import check_row_size
 from sdcore.features.base import Column, Feature, Reading, Staging, torch_module
 from sdcore.features.numbers import cast_numbers
 
 if TYPE_CHECKING:
     import PIL.Image
 
-MAX_ROW_BYTES = 2_000_000_000
 MAX_AUDIO_CHANNELS = 1024
 
 _SHAPE = [("samples", pa.large_binary()), ("channels", pa.int32()), ("length", pa.int64())]
@@ -32,14 +34,6 @@ _DTYPES = {bits: np.dtype(code) for bits, code in _SAMPLE_TYPES.items()}
 # Zero-dimensional arrays, which a ufunc takes faster than scalars.
 _SCALES = {bits: np.array(-1 / np.iinfo(_DTYPES[bits]).min, np.float32) for bits in (8, 16, 24, 32)}
 _FLOAT32 = np.dtype(np.float32)
-
-
-def check_row_size(size: int) -> None:
-    if size > MAX_ROW_BYTES:
-        raise BadInput(
-            f"the samples take more than the {MAX_ROW_BYTES:,} bytes that a row may hold",
-            "cut the recording into shorter pieces",
-        )
 
 
 class _Channels(Feature):
@@ -57,13 +51,24 @@ class _Channels(Feature):
         """N x channels x the longest time, padded with zeros; a list where the channel counts differ."""
         if not reading.decode or len({cell["channels"] for cell in column}) != 1:
             return list(self.decode_rows(column, reading))
-        plain = Reading(reading.folder, "numpy")
+        plain = dataclasses.replace(reading, format="numpy")
         dtype = _FLOAT32 if reading.format == "torch" else self._read_type()
-        batch = np.empty((len(column), column[0]["channels"], max(c["length"] for c in column)), dtype)
-        for row, cell in zip(batch, column, strict=True):
-            row[:, : cell["length"]] = self.decode(cell, plain)
-            row[:, cell["length"] :] = 0
+        shape = len(column), column[0]["channels"], max(cell["length"] for cell in column)
+        batch = _padded((self.decode(cell, plain) for cell in column), shape, dtype)
         return torch_module().from_numpy(batch) if reading.format == "torch" else batch
+
+    def collate(self, name: str, values: list[Any]) -> dict[str, Any]:
+        if not all(getattr(value, "ndim", 0) for value in values):
+            return super().collate(name, values)
+        first, lengths, batch = values[0], np.array([value.shape[-1] for value in values]), values
+        if all(v.shape[:-1] == first.shape[:-1] and is_tensor(v) == is_tensor(first) for v in values):
+            arrays = [as_array(value) for value in values]
+            shape = len(arrays), *first.shape[:-1], lengths.max()
+            batch = like(first, _padded(arrays, shape, np.result_type(*{each.dtype for each in arrays})))
+        return {name: batch, f"{name}_length": like(first, lengths)}
+
+    def axes(self, format: str | None) -> str:
+        return "CS"
 
     def _read_type(self) -> np.dtype:
         return _FLOAT32
@@ -107,6 +112,9 @@ class Series(_Channels):
     def to_value(self, cell: Any, reading: Reading) -> np.ndarray:
         return self._stored(cell)
 
+    def after_steps(self, value: Any, unchanged: bool, size_is_fixed: bool) -> Feature | None:
+        return Series(value.dtype.name) if isinstance(value, np.ndarray) and value.ndim <= 2 else None
+
     def _read_type(self) -> np.dtype:
         return np.dtype(self.dtype)
 
@@ -148,6 +156,12 @@ class Audio(_Channels):
             octets = np.ascontiguousarray(samples).view(np.uint8).reshape(*samples.shape, 4)
             return {**_cell(octets[..., 1:]), "bits": 24, "sample_rate": int(rate)}
         return {**_cell(samples), "bits": bits, "sample_rate": int(rate)}
+
+    def after_steps(self, value: Any, unchanged: bool, size_is_fixed: bool) -> Feature | None:
+        return self if isinstance(value, np.ndarray) and value.ndim <= 2 and value.dtype.kind == "f" else None
+
+    def baked_value(self, name: str, row: Mapping[str, Any]) -> Any:
+        return row[name], row[rate_key(name)]
 
     def tally(self, array: pa.Array) -> Mapping[str, float]:
         seconds = array.field("length").to_numpy() / array.field("sample_rate").to_numpy()
@@ -191,6 +205,14 @@ class Audio(_Channels):
 def rate_key(name: str) -> str:
     """Where a row has the sample rate of a column. Further columns get keys of their own."""
     return "sample_rate" if name in ("series", "audio") else f"{name}_sample_rate"
+
+
+def _padded(rows: Iterable[np.ndarray], shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    batch = np.empty(shape, dtype)
+    for out, row in zip(batch, rows, strict=True):
+        out[..., : row.shape[-1]] = row
+        out[..., row.shape[-1] :] = 0
+    return batch
 
 
 def _gather(column: Column, field: str, reading: Reading) -> Any:

@@ -9,7 +9,7 @@ import numpy as np
 from sdcore.errors import BadInput
 from sdcore.features.audio import framing as framing
 from sdcore.features.audio.decoding import Sound, decode_sound, joined
-from sdcore.features.audio.feature import MAX_ROW_BYTES, check_row_size
+from sdcore.features.audio.limits import MAX_ROW_BYTES, check_row_size
 
 # Room for tags and cover art beside the largest row.
 MAX_FILE_BYTES = MAX_ROW_BYTES + (64 << 20)

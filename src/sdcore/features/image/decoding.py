@@ -199,3 +199,11 @@ def _upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
         8: turn.ROTATE_90,
     }[orientation]
     return np.array(pillow().fromarray(pixels).transpose(step))
+
+
+def to_picture(pixels: np.ndarray) -> Any:
+    """A PIL image, or the array itself where Pillow cannot hold it."""
+    channels = pixels.shape[2] if pixels.ndim == 3 else 0
+    if channels > 4 or pixels.dtype != np.uint8:
+        return pixels
+    return pillow().fromarray(pixels[..., 0] if channels == 1 else pixels)

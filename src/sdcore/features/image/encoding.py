@@ -19,6 +19,7 @@ from sdcore.features.image.decoding import (
 )
 from sdcore.features.image.heic import heic_pixels, is_heic
 from sdcore.features.image.jpeg import is_jpeg, jpeg_header
+from sdcore.features.image.resizing import Shrink, shrunk, shrunk_size
 from sdcore.features.image.tiff import check_tiff, check_tiff_picture, is_tiff
 from sdcore.features.numbers import cast_numbers
 
@@ -26,39 +27,23 @@ RESIZED_JPEG_QUALITY = 95
 _FILES = (bytes, bytearray, memoryview, str, os.PathLike)
 
 
-def scaled_size(size: tuple[int, ...], shorter_side: int | None) -> tuple[int, ...]:
-    """`size` with its first two sides scaled down so that the shorter is `shorter_side`."""
-    shorter = min(size[:2])
-    if shorter_side is None or shorter <= shorter_side:
-        return size
-    return (*(round(side * shorter_side / shorter) for side in size[:2]), *size[2:])
-
-
-def resized(pixels: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
-    if pixels.shape[:2] == size[:2]:
-        return pixels
-    if pixels.ndim == 3 and pixels.shape[2] not in (3, 4):
-        return np.stack([resized(plane, size) for plane in np.moveaxis(pixels, 2, 0)], axis=2)
-    return np.asarray(pillow().fromarray(pixels).resize((size[1], size[0]), pillow().Resampling.BICUBIC))
-
-
-def image_file(value: Any, shorter_side: int | None) -> bytes:
+def image_file(value: Any, shorter_side: int | None, shrink: Shrink = shrunk) -> bytes:
     """A file that decodes to its end. A given file is kept as it is, unless it is HEIC or has to shrink."""
     data = _file_bytes(value) if isinstance(value, _FILES) else png(_lossless_pixels(value))
     if is_heic(data):
         # As PNG, so that no job needs the extra.
         pixels = heic_pixels(data, None)
-        return png(resized(pixels, scaled_size(pixels.shape, shorter_side)))
+        return png(shrink(pixels, shrunk_size(pixels.shape, shorter_side)))
     header = jpeg_header(data) if shorter_side else None
     # A JPEG that must shrink is checked by the decoding that this takes.
     size = upright_size(header) if header else check_tiff(data) if is_tiff(data) else check_image(data)
-    target = scaled_size(size, shorter_side)
+    target = shrunk_size(size, shorter_side)
     if target == size:
         if header:
             check_image(data)
         return data
     # Decoding at twice the target leaves the filter enough pixels to work with.
-    pixels = resized(decode_image(data, None, 2 * min(target)), target)
+    pixels = shrink(decode_image(data, None, 2 * min(target)), target)
     if not is_jpeg(data):
         return png(pixels)
     file = io.BytesIO()

@@ -14,8 +14,9 @@ import pyarrow as pa
 from sdcore.errors import BadInput, CacheDamaged, RecipeError
 from sdcore.features.array import Array
 from sdcore.features.base import Column, Feature, Reading, Staging, torch_module
-from sdcore.features.image.decoding import CHANNELS, decode_image, decode_images, pillow
-from sdcore.features.image.encoding import image_file, image_pixels, png, resized, scaled_size
+from sdcore.features.image.decoding import CHANNELS, decode_image, decode_images, pillow, to_picture
+from sdcore.features.image.encoding import image_file, image_pixels, png
+from sdcore.features.image.resizing import shrunk, shrunk_size
 from sdcore.options import StoreOptions
 
 if TYPE_CHECKING:
@@ -33,6 +34,7 @@ class Image(Feature):
     """
 
     kind = "Image"
+    shrink = staticmethod(shrunk)
     shape: tuple[int, ...] | None = None
     mode: str | None = None
     resize: int | None = None
@@ -48,7 +50,7 @@ class Image(Feature):
                 raise RecipeError(f"{shape} is not the shape of an image", "give (H, W) or (H, W, C)")
             if self.mode and shape[2:] not in _MODE_OF_CHANNELS:
                 raise RecipeError(f"an image with {shape[2]} channels cannot be read as {self.mode}")
-            object.__setattr__(self, "shape", scaled_size(shape, self.resize))
+            object.__setattr__(self, "shape", shrunk_size(shape, self.resize))
 
     @cached_property
     def _tensor(self) -> Array | None:
@@ -59,6 +61,13 @@ class Image(Feature):
         if self.shape is None:
             return 256
         return 4096 if self.resize else super().rows_per_part
+
+    @property
+    def is_resizable(self) -> bool:
+        return True
+
+    def axes(self, format: str | None) -> str:
+        return "CHW" if format == "torch" else "HWC"
 
     def arrow_type(self) -> pa.DataType:
         return self._tensor.arrow_type() if self._tensor else pa.large_binary()
@@ -72,18 +81,18 @@ class Image(Feature):
 
     def encode(self, value: Any, staging: Staging) -> Any:
         if self._tensor is None:
-            return image_file(value, self.resize)
+            return image_file(value, self.resize, self.shrink)
         shape = self._tensor.shape
         pixels = image_pixels(value, _MODE_OF_CHANNELS.get(shape[2:]))
         if pixels.ndim == 2 and shape[2:] == (1,):
             pixels = pixels[..., None]
         if self.resize and pixels.ndim == len(shape) and self._shrinks_to_shape(pixels.shape):
-            pixels = resized(pixels, shape)
+            pixels = self.shrink(pixels, shape)
         return self._tensor.encode(pixels, staging)
 
     def _shrinks_to_shape(self, given: tuple[int, ...]) -> bool:
         # A shape that was scaled twice was also rounded twice, so its longer side may be off by one.
-        scaled = scaled_size(given, self.resize)
+        scaled = shrunk_size(given, self.resize)
         return scaled != given and bool(np.abs(np.subtract(scaled, self.shape or ())).max() <= 1)
 
     def to_arrow(self, cells: list[Any]) -> pa.Array:
@@ -102,6 +111,19 @@ class Image(Feature):
     def to_value(self, cell: Any, reading: Reading) -> Any:
         return cell if self.shape else bytes(cell)
 
+    def after_steps(self, value: Any, unchanged: bool, size_is_fixed: bool) -> Feature | None:
+        """A tensor if every row is sure to have this shape; else a file for each row."""
+        if not isinstance(value, np.ndarray) or value.dtype != np.uint8 or value.ndim not in (2, 3):
+            return None
+        if value.ndim == 3 and value.shape[2] > 4:
+            return None
+        fits_mode = CHANNELS.get(self.mode or "") in (None, value.shape[2:])
+        if value.shape == self.shape and fits_mode:
+            return self
+        if self.shape or (size_is_fixed and self.mode):
+            return Image(value.shape)
+        return self if fits_mode else Image()
+
     # Reading
 
     def decode(self, cell: Any, reading: Reading) -> Any:
@@ -110,7 +132,7 @@ class Image(Feature):
         pixels = self._pixels(cell, reading)
         if reading.format == "torch":
             return _to_torch(pixels[None])[0]
-        return pixels if reading.format == "numpy" else _to_picture(pixels)
+        return pixels if reading.format == "numpy" else to_picture(pixels)
 
     def decode_rows(self, column: Column, reading: Reading) -> Iterable[Any]:
         if self.shape is None or not reading.decode or reading.format is None:
@@ -136,9 +158,9 @@ class Image(Feature):
 
     def thumbnail(self, cell: Any, reading: Reading, height: int) -> PIL.Image.Image | None:
         pixels = cell if self.shape else decode_image(cell, None, height)
-        picture = _to_picture(pixels)
+        picture = to_picture(pixels)
         if isinstance(picture, np.ndarray):
-            picture = _to_picture(pixels[..., 0])
+            picture = to_picture(pixels[..., 0])
         width = min(max(round(picture.width * height / picture.height), 1), 4 * height)
         filters = pillow().Resampling
         resample = filters.NEAREST if picture.height < height else filters.BICUBIC
@@ -154,7 +176,7 @@ class Image(Feature):
 
     def _pixels(self, cell: Any, reading: Reading) -> np.ndarray:
         if self.shape:
-            return np.array(_to_picture(cell).convert(self.mode)) if self._converts else cell
+            return np.array(to_picture(cell).convert(self.mode)) if self._converts else cell
         try:
             return decode_image(cell, self.mode)
         except BadInput as error:
@@ -167,14 +189,6 @@ class Image(Feature):
 
 def _damaged(error: BadInput, reading: Reading) -> CacheDamaged:
     return CacheDamaged(f"an image in {reading.folder} does not decode: {error.message}", "run sd verify")
-
-
-def _to_picture(pixels: np.ndarray) -> Any:
-    """A PIL image, or the array itself where it has more channels than Pillow can hold."""
-    channels = pixels.shape[2] if pixels.ndim == 3 else 0
-    if channels > 4:
-        return pixels
-    return pillow().fromarray(pixels[..., 0] if channels == 1 else pixels)
 
 
 def _to_torch(batch: np.ndarray) -> Any:

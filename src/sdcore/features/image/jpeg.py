@@ -1,6 +1,8 @@
 """JPEG files through libjpeg-turbo, which decodes into a caller's buffer and at a reduced scale."""
 
 import struct
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +13,7 @@ Bytes = bytes | memoryview
 
 ORIENTATION_TAG = 0x0112
 _COLORSPACES = {"L": "GRAY", "RGB": "RGB", "RGBA": "RGBA", "CMYK": "CMYK"}
-_APP1, _START_OF_SCAN = 0xE1, 0xDA
+_APP1, START_OF_SCAN = 0xE1, 0xDA
 # The warnings of libjpeg that mean lost pixels. The rest concern padding and odd headers.
 _LOSSES = ("premature end", "bad huffman code", "bad arithmetic code", "instead of rst")
 
@@ -66,19 +68,24 @@ def _orientation(data: Bytes) -> int:
 
     Every read asks for it, and Pillow's parser takes longer than the decoding of a small picture.
     """
-    view = memoryview(data)
-    at = 2
-    try:
-        while True:
-            lead, marker, length = struct.unpack_from(">BBH", view, at)
-            if lead != 0xFF or marker == _START_OF_SCAN:
-                return 1
-            if marker == _APP1 and bytes(view[at + 4 : at + 10]) == b"Exif\0\0":
-                return _tiff_orientation(view[at + 10 : at + 2 + length])
-            # A marker may be preceded by any number of 0xFF bytes.
-            at += 1 if marker == 0xFF else 2 + length
-    except struct.error:
-        return 1
+    with suppress(struct.error):
+        for marker, _, content in segments(data):
+            if marker == _APP1 and content[:6] == b"Exif\0\0":
+                return _tiff_orientation(content[6:])
+    return 1
+
+
+def segments(data: Bytes) -> Iterator[tuple[int, int, memoryview]]:
+    """The marker, position and content of each segment, up to the header of the first scan or a fault."""
+    view, at, marker = memoryview(data), 2, 0
+    while marker != START_OF_SCAN and at + 4 <= len(view):
+        lead, marker, length = struct.unpack_from(">BBH", view, at)
+        if lead != 0xFF:
+            return
+        # A marker may be preceded by any number of 0xFF bytes.
+        if marker != 0xFF:
+            yield marker, at, view[at + 4 : at + 2 + length]
+        at += 1 if marker == 0xFF else 2 + length
 
 
 def _tiff_orientation(tiff: memoryview) -> int:

@@ -1,10 +1,11 @@
-"""Resizes pixels as torchvision does. All three libraries release the GIL.
+"""The one resizer, for builds, steps and video. It resizes as torchvision does.
 
 Antialiasing is done by cykooz.resizer, a SIMD form of Pillow's filters, or by Pillow itself on ARM Linux,
-for which that has no wheel. The rest is done by OpenCV.
+for which that has no wheel. The rest is done by OpenCV. All three release the GIL.
 """
 
 import threading
+from collections.abc import Callable
 from functools import cache
 from importlib.util import find_spec
 from typing import Any
@@ -22,6 +23,7 @@ _MAX_CHANNELS = 4
 _HAS_SIMD = find_spec("cykooz_resizer") is not None
 # Pillow would weigh the colours of "RGBA" by their alpha.
 _PILLOW_MODES = {1: "L", 3: "RGB", 4: "CMYK"}
+Shrink = Callable[[np.ndarray, tuple[int, ...]], np.ndarray]
 # A resizer keeps scratch memory, so each thread has its own.
 _local = threading.local()
 
@@ -41,8 +43,12 @@ def resize(
     antialias: bool = True,
     out: np.ndarray | None = None,
     box: Box | None = None,
+    portable: bool = False,
 ) -> np.ndarray:
-    """H x W x C pixels at `size`, (height, width). `out` must be contiguous; `box` needs `filters`."""
+    """H x W x C pixels at `size`, (height, width). `out` must be contiguous; `box` needs `filters`.
+
+    With `portable`, shrunk uint8 pixels are the very same on every platform.
+    """
     height, width = size
     if height * width > MAX_PIXELS:
         raise UsageError(f"{width} x {height} is over {MAX_PIXELS:,} pixels", "give a smaller size")
@@ -59,17 +65,36 @@ def resize(
     elif channels > _MAX_CHANNELS:
         for first in range(0, channels, _MAX_CHANNELS):
             some = np.s_[..., first : first + _MAX_CHANNELS]
-            out[some] = resize(pixels[some], size, interpolation, antialias, box=box)
+            out[some] = resize(pixels[some], size, interpolation, antialias, None, box, portable)
     else:
         # Where nothing shrinks, antialiased and plain bilinear are the same filter.
         grows = interpolation == "bilinear" and height >= pixels.shape[0] and width >= pixels.shape[1]
         if box or (filters(interpolation, antialias) and not grows):
-            (_convolve if _HAS_SIMD else _convolve_by_pillow)(pixels, out, interpolation, box)
+            (_convolve if _HAS_SIMD and not portable else _convolve_by_pillow)(
+                pixels, out, interpolation, box
+            )
         else:
             cv2 = opencv()
             method = cv2.INTER_LINEAR if interpolation == "bilinear" else cv2.INTER_CUBIC
             cv2.resize(pixels, (width, height), out, interpolation=method)
     return out
+
+
+def shrunk_size(size: tuple[int, ...], shorter_side: int | None) -> tuple[int, ...]:
+    """`size` with its first two sides scaled down, and never up, so that the shorter is `shorter_side`."""
+    shorter = min(size[:2])
+    if shorter_side is None or shorter <= shorter_side:
+        return size
+    return (*(round(side * shorter_side / shorter) for side in size[:2]), *size[2:])
+
+
+def shrunk(pixels: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
+    """H x W [x C] pixels as `--resize` stores them. A repair on another machine must give the same bytes."""
+    if pixels.shape[:2] == size[:2]:
+        return pixels
+    return resize(np.atleast_3d(pixels), (size[0], size[1]), portable=True).reshape(
+        *size[:2], *pixels.shape[2:]
+    )
 
 
 def _nearest(old: int, new: int, offset: float) -> np.ndarray:

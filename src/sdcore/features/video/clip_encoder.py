@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
 from sdcore.errors import BadInput
 from sdcore.features.ffmpeg.opening import raise_if_machines_fault
+from sdcore.features.image.resizing import Shrink
 from sdcore.features.video.codecs import FRAME_CODECS, Encoded, WebP
-from sdcore.features.video.framing import Framing
 from sdcore.features.video.scan import scan, timing_fields
 from sdcore.features.video.stream import Content, Display
 from sdcore.features.video.values import EncodedFrames, VideoArray
 
 if TYPE_CHECKING:
     from av import VideoFrame
+
+
+Size = tuple[int, ...]
 
 
 class FrameSink(Protocol):
@@ -31,10 +35,17 @@ class FrameSink(Protocol):
 class ClipEncoder:
     """Encodes the frames of one clip into a sink. Each `from_` method returns the cell's fields."""
 
-    def __init__(self, sink: FrameSink, codec: str, quality: int | None, resize: int | None) -> None:
-        self._sink, self._codec_name, self._resize = sink, codec, resize
+    def __init__(
+        self,
+        sink: FrameSink,
+        codec: str,
+        quality: int | None,
+        size_of: Callable[[Size], Size],
+        shrink: Shrink,
+    ) -> None:
+        self._sink, self._codec_name, self._size_of, self._shrink = sink, codec, size_of, shrink
         self._codec = FRAME_CODECS[codec](quality)
-        self._framing: Framing | None = None
+        self._size: Size | None = None
         self._first_frame = self._count = 0
         self._digest = hashlib.sha256()
 
@@ -59,7 +70,7 @@ class ClipEncoder:
             except (ValueError, av.FFmpegError) as error:
                 raise_if_machines_fault(error)
                 raise BadInput(f"frame {self._count} does not decode as {clip.codec}: {error}") from error
-            if same_codec and self._plan(*picture.shape[:2]).size == picture.shape[:2]:
+            if same_codec and self._stored_size(picture.shape[:2]) == picture.shape[:2]:
                 self._add(data)
             else:
                 self._add_picture(picture)
@@ -70,19 +81,20 @@ class ClipEncoder:
         time_base = 1 / clip.fps if clip.fps else float("nan")
         return self._fields(timing_fields(np.arange(self._count), time_base, clip.fps))
 
-    def _plan(self, height: int, width: int) -> Framing:
-        if self._framing is None:
-            self._framing = Framing.plan(height, width, self._resize)
-            if (side := max(self._framing.size)) > self._codec.longest_side:
+    def _stored_size(self, given: Size) -> Size:
+        """The first frame decides for all."""
+        if self._size is None:
+            self._size = self._size_of(given)
+            if (side := max(self._size)) > self._codec.longest_side:
                 limit = f"{self._codec_name} allows {self._codec.longest_side}"
                 raise BadInput(f"a side of the frames has {side} pixels; {limit}", "lower it with --resize")
-        return self._framing
+        return self._size
 
     def _add_decoded(self, frame: VideoFrame, display: Display) -> None:
         size = display.height, display.width
         if (
             isinstance(self._codec, WebP)
-            and self._plan(*size).size == size
+            and self._stored_size(size) == size
             and display.shows_plain_yuv(frame)
         ):
             self._add(self._codec.encode_yuv(frame))
@@ -90,7 +102,7 @@ class ClipEncoder:
             self._add_picture(display.picture(frame))
 
     def _add_picture(self, picture: np.ndarray) -> None:
-        self._add(self._codec.encode(self._plan(*picture.shape[:2]).apply(picture)))
+        self._add(self._codec.encode(self._shrink(picture, self._stored_size(picture.shape[:2]))))
 
     def _add(self, data: Encoded) -> None:
         self._first_frame = self._sink.add_frame(data) - self._count
@@ -98,7 +110,7 @@ class ClipEncoder:
         self._digest.update(data)
 
     def _fields(self, measured: dict[str, Any]) -> dict[str, Any]:
-        assert self._framing is not None
-        height, width = self._framing.size
+        assert self._size is not None
+        height, width = self._size
         place = {"part": self._sink.part, "first_frame": self._first_frame}
         return {**measured, **place, "height": height, "width": width, "checksum": self._digest.hexdigest()}

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from sdcore.arguments import choice, whole
 from sdcore.errors import SdError, UsageError
-from sdcore.features.video.framing import Resize, checked_resize, whole_number
+from sdcore.features.video.framing import Resize, checked_resize
 from sdcore.features.video.ref import VideoRef
 
 _CHOICES = {
@@ -47,12 +48,11 @@ class VideoDecodeConfig:
 
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():
-            if (value := getattr(self, name)) not in choices:
-                raise UsageError(f"{name} is {value!r}", f"choose one of {', '.join(choices)}")
+            choice(name, getattr(self, name), choices)
         for name in ("num_frames", "frame_stride"):
-            object.__setattr__(self, name, whole_number(name, getattr(self, name), 1))
+            object.__setattr__(self, name, whole(name, getattr(self, name), 1))
         if self.seed is not None:
-            object.__setattr__(self, "seed", whole_number("seed", self.seed, 0))
+            object.__setattr__(self, "seed", whole("seed", self.seed, 0))
         object.__setattr__(self, "resize", checked_resize(self.resize, self.crop))
         for name in ("decode_fn", "decode_fn_batched"):
             if (hook := getattr(self, name)) is not None and not callable(hook):

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from sdcore.draws import Draws
 from sdcore.errors import UsageError
 from sdcore.features.base import torch_module
 from sdcore.features.video import torchcodec as video_torchcodec
 from sdcore.features.video.decode_config import VideoDecodeConfig
-from sdcore.features.video.framing import Framing, sample_rng
+from sdcore.features.video.framing import Framing
 from sdcore.features.video.ref import VideoRef
 from sdcore.features.video.seeking import read_pictures
 from sdcore.user_code import call
@@ -18,9 +19,14 @@ _AXES = {"THWC": (0, 1, 2, 3), "TCHW": (0, 3, 1, 2), "CTHW": (3, 0, 1, 2)}
 
 
 def decode_videos(
-    rows: list[dict[str, Any]], positions: Sequence[int], config: VideoDecodeConfig, epoch: int, batched: bool
+    rows: list[dict[str, Any]],
+    config: VideoDecodeConfig,
+    draws: Draws,
+    positions: Sequence[int],
+    indices: Sequence[int],
+    batched: bool,
 ) -> None:
-    """Replace `row[config.column]` in each row. `positions` are the rows' places in the current view."""
+    """Replace `row[config.column]` in each row. `positions` are in the view, and `indices` in the cache."""
     refs = [row[config.column] for row in rows]
     if refs and not isinstance(refs[0], VideoRef):
         raise UsageError(
@@ -37,15 +43,16 @@ def decode_videos(
             for ref, row, position in zip(refs, rows, positions, strict=True)
         ]
     else:
+        random = "random" in (config.sampling, config.crop)
         videos = [
-            _decode(ref, config, position, epoch) for ref, position in zip(refs, positions, strict=True)
+            _decode(ref, config, draws.of_clip(config.seed, position, index) if random else None)
+            for ref, position, index in zip(refs, positions, indices, strict=True)
         ]
     for row, video in zip(rows, videos, strict=True):
         row[config.column] = video
 
 
-def _decode(ref: VideoRef, config: VideoDecodeConfig, position: int, epoch: int) -> Any:
-    rng = sample_rng(config.seed, position, epoch) if "random" in (config.sampling, config.crop) else None
+def _decode(ref: VideoRef, config: VideoDecodeConfig, rng: np.random.Generator | None) -> Any:
     indices, order = np.unique(config.frame_indices(ref, rng), return_inverse=True)
     framing = Framing.plan(ref.height, ref.width, config.resize, config.crop, rng)
     pictures = _read(ref, indices, config.decoder)

@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from sdcore.errors import BadInput, CacheDamaged, RecipeError, UsageError
 from sdcore.features.base import DEFERRED, Feature, Reading, Staging
+from sdcore.features.image.resizing import shrunk, shrunk_size
 from sdcore.features.video.clip_encoder import ClipEncoder, FrameSink
 from sdcore.features.video.codecs import FRAME_CODECS
 from sdcore.features.video.ref import VideoRef
@@ -66,6 +67,8 @@ class Video(Feature):
     """
 
     kind = "Video"
+    shrink = staticmethod(shrunk)
+    is_decoded_for_baking = False
     storage: str = "bytes"
     codec: str | None = None
     quality: int | None = None
@@ -89,6 +92,17 @@ class Video(Feature):
     @property
     def rows_per_part(self) -> int:
         return 4
+
+    @property
+    def video_storage(self) -> str | None:
+        return self.storage
+
+    @property
+    def is_resizable(self) -> bool:
+        return self.storage == "frames"
+
+    def axes(self, format: str | None) -> str:
+        return "THWC"
 
     def arrow_type(self) -> pa.DataType:
         return pa.struct([*_CLIP_FIELDS, *_STORAGE_FIELDS[self.storage]])
@@ -140,8 +154,11 @@ class Video(Feature):
             }
         return {field.name: cell[field.name] for field in self.arrow_type()}
 
+    def frame_size(self, given: tuple[int, ...]) -> tuple[int, ...]:
+        return shrunk_size(given, self.resize)
+
     def _encode_frames(self, value: Any, sink: FrameSink) -> dict[str, Any]:
-        encoder = ClipEncoder(sink, str(self.codec), self.quality, self.resize)
+        encoder = ClipEncoder(sink, str(self.codec), self.quality, self.frame_size, self.shrink)
         if isinstance(value, EncodedFrames):
             cell = {**encoder.from_encoded(value), "filename": _printable(value.filename)}
         elif isinstance(value, VideoArray):
@@ -162,7 +179,7 @@ class Video(Feature):
 
     def to_value(self, cell: Any, reading: Reading) -> VideoRef | EncodedFrames:
         if self.storage != "frames":
-            return VideoRef(cell, reading.folder, reading.verify)
+            return VideoRef(cell, reading.build)
         return EncodedFrames(
             cell["frames"],
             str(self.codec),
@@ -204,7 +221,7 @@ class Video(Feature):
         else:
             from sdcore.features.video.seeking import read_pictures
 
-            pictures = read_pictures(VideoRef(cell, reading.folder), indices.tolist())
+            pictures = read_pictures(VideoRef(cell, reading.build), indices.tolist())
         width = min(max(round(cell["width"] * height / cell["height"]), 1), 4 * height)
         strip = PIL.Image.new("RGB", ((width + 1) * len(indices) - 1, height))
         for place, picture in enumerate(pictures):

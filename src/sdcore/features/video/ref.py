@@ -10,13 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sdcore.errors import CacheDamaged
+from sdcore.features.base import BuildFiles, StoredFile
 from sdcore.features.torch_collate import collate_as_list
 
 if TYPE_CHECKING:
     from sdcore.features.video.scratch import ScratchPath
-
-_HINT = "run `sd verify`; with --repair it mends the cache"
 
 
 class VideoRef:
@@ -25,9 +23,10 @@ class VideoRef:
     `width` and `height` are those of the upright picture; `num_frames` counts the frames that decode.
     """
 
-    def __init__(self, cell: dict[str, Any], cache_dir: Path, verify: bool = False) -> None:
+    def __init__(self, cell: dict[str, Any], build: BuildFiles) -> None:
         self.cell = cell
-        self.cache_dir = cache_dir
+        self._build = build
+        self.cache_dir = build.folder
         self.mode = "path" if "path" in cell else "bytes"
         self.filename: str = cell["filename"]
         self.extension: str = cell["extension"]
@@ -39,7 +38,7 @@ class VideoRef:
         self.height: int = cell["height"]
         self.fps: float = cell["fps"]
         self.duration: float = cell["duration"]
-        self._unverified = verify and self.mode == "path"
+        self._hashed: Path | None = None
         self._scratch: ScratchPath | None = None
         collate_as_list(VideoRef)
 
@@ -80,33 +79,21 @@ class VideoRef:
 
     def verified_content(self) -> Path | builtins.bytes | memoryview:
         """`content`, once it has been checked against its checksum."""
-        self._unverified = False
-        content = self.content()
-        if isinstance(content, Path):
-            with content.open("rb") as file:
-                digest = hashlib.file_digest(file, "sha256")
-        else:
-            digest = hashlib.sha256(content)
-        if digest.hexdigest() != self.checksum:
-            self._unverified = self.mode == "path"
-            where = content if isinstance(content, Path) else f"the video {self} in {self.cache_dir}"
-            raise CacheDamaged(f"{where} does not match its SHA-256", _HINT)
+        if self.mode == "path":
+            return self._staged_file(hashed=True)
+        content: builtins.bytes | memoryview = self.cell["bytes"].read()
+        if hashlib.sha256(content).hexdigest() != self.checksum:
+            raise self._build.damage("", f"holds the video {self}, which does not match its SHA-256")
         return content
 
-    def _staged_file(self) -> Path:
-        if self._unverified:
-            self.verified_content()
-        path: Path = self.cache_dir / self.cell["path"]
-        if not path.is_relative_to(self.cache_dir) or ".." in Path(self.cell["path"]).parts:
-            raise CacheDamaged(f"a row of {self.cache_dir} names a video outside the cache", _HINT)
-        try:
-            size = path.stat().st_size
-        except FileNotFoundError:
-            from sdcore.store.purged import purged
-
-            raise purged(self.cache_dir) or CacheDamaged(f"{path} is missing", _HINT) from None
-        if size != self.size:
-            raise CacheDamaged(f"{path} has {size:,} bytes instead of {self.size:,}", _HINT)
+    def _staged_file(self, hashed: bool = False) -> Path:
+        if self._hashed:
+            return self._hashed
+        steps = self.cell["path"].split("/")
+        if steps[0] != "staged" or ".." in steps:
+            raise self._build.damage("", "has a row that names a video outside the cache")
+        path = self._build.checked(StoredFile(self.cell["path"], self.size, self.checksum), hashed=hashed)
+        self._hashed = path if hashed or self._build.verify else None
         return path
 
     def __fspath__(self) -> str:
@@ -116,7 +103,7 @@ class VideoRef:
         cell = {
             key: bytes(value) if isinstance(value, memoryview) else value for key, value in self.cell.items()
         }
-        return VideoRef, (cell, self.cache_dir, self._unverified)
+        return VideoRef, (cell, self._build)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, VideoRef) and other.checksum == self.checksum

@@ -10,12 +10,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from sdcore.errors import UsageError
+from sdcore.draws import Draws
 from sdcore.features.base import Column, Feature
 from sdcore.features.scalar import Value
 from sdcore.features.video.codecs import FRAME_CODECS, FrameCodec
-from sdcore.features.video.feature import Video
-from sdcore.features.video.framing import Framing, sample_rng
+from sdcore.features.video.framing import Framing
 from sdcore.layouts.arrow.read import ArrowBackend
 from sdcore.layouts.backend import Backend
 from sdcore.layouts.cells import as_ndarray
@@ -32,22 +31,12 @@ class ShortClipsWarning(UserWarning):
     """Some clips have too few frames for a window, so no row comes from them."""
 
 
-def frames_column(features: Features) -> str:
-    names = [name for name, f in features.items() if isinstance(f, Video) and f.storage == "frames"]
-    if len(names) != 1:
-        raise UsageError(
-            f"a frames variant needs exactly one video column, and this dataset has {len(names)}",
-            "store its videos as bytes or paths, and decode them while reading",
-        )
-    return names[0]
-
-
 class ClipsBackend(ArrowBackend):
     """A row for each video. Its cell gains `frames`, which reads the encoded pictures on request."""
 
     def __init__(self, build: Build) -> None:
         super().__init__(build)
-        self._column = frames_column(self.features)
+        self._column = self.features.frames_column()
 
     def row(self, index: int, columns: Sequence[str]) -> dict[str, Any]:
         cells = super().row(index, columns)
@@ -61,9 +50,9 @@ class FramesBackend(Backend):
         self.build = build
         self.options = WindowOptions.parse(window_options)
         self._videos, self._frames = ArrowBackend(build), FrameTable(build)
-        self._column = frames_column(self._videos.features)
+        self._column = self._videos.features.frames_column()
         self._index = WindowIndex(self._frame_counts(), self.options)
-        self._epoch = 0
+        self._draws = Draws()
         # A shard whose clips are all too short has no windows, and drops out.
         self.shard_starts = np.array(
             sorted(set(self._index.window_starts[self._videos.shard_starts].tolist()))
@@ -91,9 +80,8 @@ class FramesBackend(Backend):
 
     def _lay_out_columns(self) -> None:
         stored, length = self._videos.features, self.options.window_length
-        video = stored[self._column]
-        assert isinstance(video, Video)
-        self._codec_name = str(video.codec)
+        video = stored[self._column].settings()
+        self._codec_name = video["codec"]
         own: dict[str, Feature] = {
             "start_frame": Value("int64"),
             "frame_indices": PerFrame((length,), "int64"),
@@ -106,7 +94,7 @@ class FramesBackend(Backend):
         if "filename" not in stored:
             own["filename"] = Value("string")
         others = {name: stored[stored_name] for name, stored_name in self._stored_as.items()}
-        self.features = Features({self._column: Window(**dataclasses.asdict(video)), **own, **others})
+        self.features = Features({self._column: Window(**video), **own, **others})
 
     def __reduce__(self) -> tuple[Any, ...]:
         return partial(FramesBackend, _announce=False, **dataclasses.asdict(self.options)), (self.build,)
@@ -115,11 +103,11 @@ class FramesBackend(Backend):
     def identity(self) -> str:
         return f"{super().identity} {self.options}"
 
-    def at_epoch(self, epoch: int) -> "FramesBackend":
-        if self.options.crop != "random" or epoch == self._epoch:
+    def drawing(self, draws: Draws) -> "FramesBackend":
+        if self.options.crop != "random" or draws == self._draws:
             return self
         moved = object.__new__(FramesBackend)
-        vars(moved).update(vars(self), _epoch=epoch)
+        vars(moved).update(vars(self), _draws=draws)
         return moved
 
     def rows_within(self, size: int, columns: Sequence[str]) -> int:
@@ -186,7 +174,7 @@ class FramesBackend(Backend):
 
     def _framing(self, size: tuple[int, int], index: int) -> Framing:
         options = self.options
-        rng = sample_rng(options.seed, index, self._epoch) if options.crop == "random" else None
+        rng = self._draws.of_clip(options.seed, index, index) if options.crop == "random" else None
         return Framing.plan(*size, options.resize, options.crop, rng)
 
 

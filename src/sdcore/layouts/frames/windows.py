@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from sdcore.arguments import whole
 from sdcore.errors import UsageError
-from sdcore.features.video.framing import Resize, checked_resize, whole_number
+from sdcore.features.video.framing import Resize, checked_resize
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class WindowOptions:
         least = {"window_length": 1, "frame_skip": 0, "hop_size": 1}
         least |= {name: 0 for name in ("min_video_frames", "seed") if getattr(self, name) is not None}
         for name, bound in least.items():
-            object.__setattr__(self, name, whole_number(name, getattr(self, name), bound))
+            object.__setattr__(self, name, whole(name, getattr(self, name), bound))
         object.__setattr__(self, "resize", checked_resize(self.resize, self.crop))
 
     @classmethod

@@ -11,13 +11,12 @@ import pyarrow as pa
 
 from sdcore.layouts.arrow.shard import Shard
 from sdcore.layouts.arrow.write import ArrowWriter
-from sdcore.layouts.frames.read import frames_column
 from sdcore.layouts.frames.table import CLIP_INDEX
 from sdcore.layouts.lance.write import commit_fragments, write_fragments
-from sdcore.layouts.writer import SCRATCH
 from sdcore.schema import Features
 from sdcore.store.durable import replacing, seal
 from sdcore.store.manifest import ListedFile, Part
+from sdcore.store.root import SCRATCH
 
 # Frames are read one by one and are compressed already, or are meant to be raw.
 _PLAIN = {"lance-encoding:compression": "none", "lance-encoding:structural-encoding": "fullzip"}
@@ -41,7 +40,7 @@ class FramesWriter(ArrowWriter):
 
     def __init__(self, folder: Path, part: int, features: Features, shard_size: int) -> None:
         super().__init__(folder, part, features, shard_size)
-        self._column = frames_column(features)
+        self._column = features.frames_column()
         self._spool = tempfile.TemporaryFile(dir=folder / SCRATCH)  # noqa: SIM115
         # Frame i of the spool lies between edges i and i + 1.
         self._edges = array("q", [0])
@@ -89,7 +88,7 @@ class FramesWriter(ArrowWriter):
 
     @classmethod
     def write_index(cls, folder: Path, features: Features, parts: list[Part]) -> list[ListedFile]:
-        column, counts = frames_column(features), array("i")
+        column, counts = features.frames_column(), array("i")
         for path in sorted(
             folder.glob("shard-*.arrow"), key=lambda p: [int(n) for n in p.stem.split("-")[1:]]
         ):

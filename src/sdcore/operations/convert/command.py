@@ -4,16 +4,19 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 import sdcore
+from sdcore.arguments import choice
 from sdcore.building.cache_feed import CacheFeed
 from sdcore.building.engine import build_splits
 from sdcore.building.settings import RunSettings
 from sdcore.building.shaping import combined
 from sdcore.errors import UsageError
 from sdcore.events import Caution, Notice, Report, silent
+from sdcore.operations.prepare.command import Preparation
 from sdcore.operations.prepare.differences import telling_differences
-from sdcore.operations.prepare.existing import check_name_is_free, first_built, manifests_of, usable_build
+from sdcore.operations.prepare.existing import among, check_name_is_free, manifests_of, usable_build
+from sdcore.operations.prepare.request import BuildRequest
 from sdcore.operations.prepare.results import BuildResult, build_result
-from sdcore.operations.requests import Steps, choose_splits, parse_size, store_options
+from sdcore.operations.requests import Steps, choose_splits
 from sdcore.options import FORMATS, VIDEO_STORAGES, StoreOptions
 from sdcore.store.address import Address, is_path, name_key
 from sdcore.store.build import Build
@@ -54,36 +57,29 @@ def convert(
 
     `to` is arrow, lance, frames, bytes or path; the other arguments are the flags of `sd convert`.
     """
-    if to not in FORMATS + VIDEO_STORAGES:
-        raise UsageError(f"--to is {to!r}", f"choose one of {', '.join(FORMATS + VIDEO_STORAGES)}")
+    arguments = dict(locals())
+    choice("--to", to, FORMATS + VIDEO_STORAGES)
     if (format if to in FORMATS else video) not in (None, to):
         raise UsageError(
             f"--to {to} contradicts {'--format' if to in FORMATS else '--video'}", "give only one"
         )
-    format, video = (to, video) if to in FORMATS else (format, to)
-    root = Root.locate(cache_dir, download_dir, processed_cache_dir)
-    settings = RunSettings(parse_size(shard_size, "--shard-size"), workers, on_error, force, ray, report)
-    asked = store_options(
-        format, pipeline, video=video, codec=codec, quality=quality, resize=resize, limit=limit
-    )
-
+    request = BuildRequest.of(arguments | {"format" if to in FORMATS else "video": to})
+    root, settings = request.root, request.settings
     if not isinstance(address, str) or is_path(address):
         if not is_foreign_cache(absolute(address)):
             raise UsageError(
                 f"{address} is not a stable-datasets cache: it has no _metadata.json",
                 "give an address from `sd inspect`, or build from raw files with `sd prepare`",
             )
-        from sdcore.operations.prepare.command import prepare_with
-
-        return prepare_with(root, address, name, asked, variant, split, settings)
-
+        return Preparation(address, request).run()
     source = Address.parse(address)
     if name is not None and name_key(name) != name_key(source.name):
         raise UsageError("a conversion keeps the dataset's name", "name the result with --variant")
     present = [described(folder).split for folder in resolve_variant(root, source)]
-    builds = open_builds(root, source, choose_splits(split, present, source))
+    builds = open_builds(root, source, choose_splits(split, present, source) if split else ())
     first = builds[0].manifest
-    options = combined(first, replace(asked, format=format or first.options.format))
+    format = to if to in FORMATS else format or first.options.format
+    options = combined(first, replace(request.options, format=format))
     target = replace(first.address, variant=variant_name(options, variant))
     for other in manifests_of(root, target):
         converted = other.provenance.converted_from
@@ -110,7 +106,7 @@ def _convert(
         check_name_is_free(root, target, first.provenance.origin, [], settings.force, settings.report)
         current, drafts = [], []
         for split, source in sources.items():
-            draft = _draft(root, source.manifest, target, options, feed, settings)
+            draft = _draft(source.manifest, target, options, feed, settings)
             build = usable_build(root, target, split, settings.report)
             if build and not settings.force and _is_current(build.manifest, draft, settings):
                 current.append(build)
@@ -120,11 +116,11 @@ def _convert(
             drafts.append(draft)
         # Otherwise a flipped byte would pass into the new variant, under a hash that vouches for it.
         require_intact([sources[draft.split] for draft in drafts], settings.report)
+        drafts = among(manifests_of(root, target), drafts)
         return build_result(root, current, build_splits(root, drafts, feed, settings) if drafts else {})
 
 
 def _draft(
-    root: Root,
     source: Manifest,
     target: Address,
     options: StoreOptions,
@@ -141,8 +137,9 @@ def _draft(
         shard_size=settings.shard_size or source.shard_size,
         schema=feed.features.to_json(),
         provenance=replace(source.provenance, converted_from=conversion, sd_version=sdcore.__version__),
-        first_built=first_built(root, target),
         tallies={},
+        # Fields of a later release may describe the source's files.
+        as_read=b"",
     )
 
 

@@ -8,7 +8,6 @@ from PIL import Image, ImageDraw, ImageFont
 
 from sdcore.errors import SdError, UsageError
 from sdcore.features.base import Reading
-from sdcore.features.scalar import ClassLabel
 from sdcore.layouts import open_rows
 from sdcore.schema import Features
 from sdcore.store.build import Build
@@ -46,7 +45,7 @@ def draw_preview(build: Build, path: Path) -> None:
 
 
 def _tiles(build: Build) -> list[tuple[Image.Image, str]]:
-    backend, reading = open_rows(build), Reading(build.folder)
+    backend, reading = open_rows(build), Reading(build)
 
     def tile(index: int) -> tuple[Image.Image, str]:
         cells = backend.row(index, list(backend.features))
@@ -64,7 +63,7 @@ def _tiles(build: Build) -> list[tuple[Image.Image, str]]:
 
 
 def _caption(features: Features, cells: dict[str, Any], index: int) -> str:
-    labels = {name: feature for name, feature in features.items() if isinstance(feature, ClassLabel)}
+    labels = {name: feature.class_names for name, feature in features.items() if feature.class_names}
     name = "label" if "label" in labels else next(iter(labels), "")
-    text = labels[name].int2str(cells[name]) if name and cells[name] >= 0 else f"row {index}"
+    text = labels[name][cells[name]] if name and cells[name] >= 0 else f"row {index}"
     return " ".join(text.split())[:200]

@@ -3,34 +3,36 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
+from datetime import UTC, datetime
 from pathlib import Path
 
 import sdcore
 from sdcore.building.engine import build_splits
 from sdcore.building.recipe_feed import RecipeFeed, data_path, read_info
-from sdcore.building.settings import DEFAULT_SHARD_SIZE, RunSettings
+from sdcore.building.settings import DEFAULT_SHARD_SIZE
 from sdcore.building.shaping import canonical, video_storage
 from sdcore.errors import SdError, UsageError, blaming
 from sdcore.events import Notice, Report, silent
 from sdcore.operations.prepare.differences import telling_differences
 from sdcore.operations.prepare.existing import (
+    among,
     check_name_is_free,
-    first_built,
     manifests_of,
     usable_build,
     withdraw_lost_splits,
 )
+from sdcore.operations.prepare.request import BuildRequest
 from sdcore.operations.prepare.results import BuildResult, build_result
-from sdcore.operations.requests import Steps, choose_splits, listed, parse_size, store_options
+from sdcore.operations.requests import Steps, choose_splits
 from sdcore.options import StoreOptions
-from sdcore.recipes.assets import Access, Assets
+from sdcore.recipes.assets import Assets
 from sdcore.recipes.base import BuilderClass
-from sdcore.recipes.finding import Recipe, open_recipe, origin_of
-from sdcore.store.address import Address, check_name
+from sdcore.recipes.finding import open_recipe, origin_of
+from sdcore.store.address import Address
 from sdcore.store.build import Build
 from sdcore.store.locks import locked
 from sdcore.store.manifest import About, Manifest, Provenance, SourceRecord, digest_of
-from sdcore.store.root import PathLike, Root, absolute
+from sdcore.store.root import PathLike
 from sdcore.store.variants import changes, options_named, variant_name
 
 
@@ -65,66 +67,35 @@ def prepare(
     The arguments are the flags of `sd prepare`. A split whose sources, recipe version and options are
     unchanged is left alone, and an interrupted build resumes.
     """
-    root = Root.locate(cache_dir, download_dir, processed_cache_dir)
-    settings = RunSettings(parse_size(shard_size, "--shard-size"), workers, on_error, force, ray, report)
-    origin, addressed_variant = origin_of(recipe)
-    choices = {
-        "format": format,
-        "video": video,
-        "codec": codec,
-        "quality": quality,
-        "resize": resize,
-        "limit": limit,
-    }
-    if addressed_variant:
-        variant = variant or addressed_variant
-        choices |= {k: v for k, v in (options_named(addressed_variant) or {}).items() if choices[k] is None}
-    options = store_options(pipeline=pipeline, **choices)  # type: ignore[arg-type]
-    access = Access([absolute(path) for path in listed(source)], skip_checksum, offline)
-    if access.sources and origin.kind in ("folder", "foreign"):
-        raise UsageError(f"{origin.location} is itself the source", "leave out --source")
-    return prepare_with(root, recipe, name, options, variant, split, settings, access)
+    arguments = dict(locals())
+    if addressed := origin_of(recipe)[1]:
+        arguments["variant"] = variant or addressed
+        arguments |= {k: v for k, v in (options_named(addressed) or {}).items() if arguments[k] is None}
+    return Preparation(recipe, BuildRequest.of(arguments)).run()
 
 
-def prepare_with(
-    root: Root,
-    recipe: PathLike | BuilderClass,
-    name: str | None,
-    options: StoreOptions,
-    variant: str | None,
-    splits: str | Iterable[str] | None,
-    settings: RunSettings,
-    access: Access = Access(),  # noqa: B008
-) -> BuildResult:
-    name = None if name is None else check_name(name, "name")
-    opened = open_recipe(
-        origin_of(recipe)[0], access.sources, name, recipe if isinstance(recipe, type) else None
-    )
-    return _Preparation(root, opened, access, settings).run(options, variant, splits)
-
-
-class _Preparation:
-    def __init__(self, root: Root, recipe: Recipe, access: Access, settings: RunSettings) -> None:
-        self.root = root
-        self.recipe = recipe
-        self.access = access
-        self.settings = settings
+class Preparation:
+    def __init__(self, named: PathLike | BuilderClass, request: BuildRequest) -> None:
+        origin, sources = origin_of(named)[0], request.sources
+        if sources.paths and origin.kind in ("folder", "foreign"):
+            raise UsageError(f"{origin.location} is itself the source", "leave out --source")
+        recipe = open_recipe(origin, sources.paths, request.name, named if isinstance(named, type) else None)
+        self.request, self.recipe = request, recipe
+        self.root, self.settings = root, settings = request.root, request.settings
         self.dataset = Address(recipe.name, recipe.builder.config)
         related = [m for m in manifests_of(root, self.dataset) if m.provenance.origin == recipe.origin]
         known = [record for manifest in related for record in manifest.provenance.sources]
         with blaming(recipe.label, lambda: "to list its splits and assets"):
             self.all_splits = list(recipe.builder._splits())
-            self.assets = Assets(recipe, root, access, known, settings.report)
+            self.assets = Assets(recipe, root, sources, known, settings.report)
 
-    def run(
-        self, options: StoreOptions, variant: str | None, wanted: str | Iterable[str] | None
-    ) -> BuildResult:
-        root, settings = self.root, self.settings
+    def run(self) -> BuildResult:
+        root, settings, wanted = self.root, self.settings, self.request.splits
         splits = choose_splits(wanted, self.all_splits, self.dataset)
         for line in self.recipe.builder._findings():
             settings.report(Notice(line) if isinstance(line, str) else line)
-        options = canonical(options, self._own_video_storage(splits, options))
-        address = replace(self.dataset, variant=variant_name(options, variant))
+        options = canonical(self.request.options, self._own_video_storage(splits))
+        address = replace(self.dataset, variant=variant_name(options, self.request.variant))
         with (
             locked(root.lock_file(address), settings.report, str(address)),
             telling_differences(root, address, settings.report),
@@ -137,11 +108,11 @@ class _Preparation:
                 withdraw_lost_splits(root, address, self.all_splits, settings.report)
             return build_result(root, list(current.values()), built)
 
-    def _own_video_storage(self, splits: list[str], options: StoreOptions) -> str | None:
+    def _own_video_storage(self, splits: list[str]) -> str | None:
         """Asked without the raw files where possible, so that a cache is up to date after they are purged."""
         with suppress(SdError):
             return video_storage(read_info(self.recipe).features)
-        if not options.video:
+        if not self.request.options.video:
             return None
         for split in splits:
             self.assets.fetch(split)
@@ -173,8 +144,10 @@ class _Preparation:
         sources = {split: self.assets.fetch(split) for split in splits}
         paths: dict[str, Path | None] = {split: data_path(records) for split, records in sources.items()}
         feed = RecipeFeed(self.recipe, paths, options, self.settings.report)
-        drafts = [self._draft(address, split, options, feed, sources[split]) for split in splits]
-        return build_splits(self.root, drafts, feed, self.settings)
+        earlier = manifests_of(self.root, address)
+        shard_sizes = {manifest.split: manifest.shard_size for manifest in earlier}
+        drafts = [self._draft(address, split, options, feed, sources[split], shard_sizes) for split in splits]
+        return build_splits(self.root, among(earlier, drafts), feed, self.settings)
 
     def _draft(
         self,
@@ -183,10 +156,10 @@ class _Preparation:
         options: StoreOptions,
         feed: RecipeFeed,
         sources: list[SourceRecord],
+        shard_sizes: dict[str, int],
     ) -> Manifest:
         builder, info = self.recipe.builder, feed.info
         source = builder._source()
-        earlier = [m.shard_size for m in manifests_of(self.root, address) if m.split == split]
         return Manifest(
             name=address.name,
             config=address.config,
@@ -197,7 +170,7 @@ class _Preparation:
             recipe_version=str(builder.VERSION),
             options=options,
             changes=changes(options),
-            shard_size=self.settings.shard_size or next(iter(earlier), DEFAULT_SHARD_SIZE),
+            shard_size=self.settings.shard_size or shard_sizes.get(split, DEFAULT_SHARD_SIZE),
             schema=feed.features.to_json(),
             about=About(
                 info.description or source.title,
@@ -210,8 +183,8 @@ class _Preparation:
                 self.recipe.origin,
                 sources,
                 self.recipe.fingerprint(split),
-                self.access.skip_checksum,
+                self.request.sources.skip_checksum,
                 sd_version=sdcore.__version__,
             ),
-            first_built=first_built(self.root, address),
+            first_built=datetime.now(UTC),
         )

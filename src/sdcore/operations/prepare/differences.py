@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from sdcore.events import Caution, Notice, Report, first_few
-from sdcore.features.scalar import ClassLabel
 from sdcore.operations.prepare.existing import manifests_of
 from sdcore.store.address import Address
 from sdcore.store.manifest import Manifest
@@ -37,13 +36,16 @@ def telling_differences(root: Root, address: Address, report: Report) -> Iterato
 
 
 def _class_changes(old: Manifest, new: Manifest) -> Iterator[str]:
-    for column, was in old.features.items():
-        if not isinstance(was, ClassLabel):
+    for column, feature in old.features.items():
+        was, now = feature.class_names, new.features[column].class_names if column in new.features else ()
+        # Two classes may share a name, as the cranes of ImageNet do.
+        if was == now[: len(was)] or not was:
             continue
-        now = new.features.get(column)
-        numbers = {name: at for at, name in enumerate(now.names)} if isinstance(now, ClassLabel) else {}
-        if lost := [name for name in was.names if name not in numbers]:
-            yield f"{column} has lost {len(lost):,} of its {len(was.names):,} classes: {first_few(lost)}"
-        moved = [f"{n} {at} -> {numbers[n]}" for at, n in enumerate(was.names) if numbers.get(n, at) != at]
+        numbers = {name: at for at, name in enumerate(now)}
+        if lost := [name for name in was if name not in numbers]:
+            yield f"{column} has lost {len(lost):,} of its {len(was):,} classes: {first_few(lost)}"
+        moved = [
+            f"{name} {at} -> {numbers[name]}" for at, name in enumerate(was) if numbers.get(name, at) != at
+        ]
         if moved:
             yield f"{column} is renumbered, so models trained before no longer fit: {first_few(moved)}"

@@ -1,6 +1,7 @@
 """What a root already holds of the dataset that is being built."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from sdcore.building.commit import settle, unpublish
@@ -10,7 +11,7 @@ from sdcore.store.address import Address, name_key
 from sdcore.store.build import Build
 from sdcore.store.manifest import Manifest, Origin
 from sdcore.store.root import MANIFEST, Root
-from sdcore.store.splits import SplitFolder, published_splits
+from sdcore.store.splits import SplitFolder, lost_splits, published_splits
 
 
 def manifests_of(root: Root, address: Address) -> list[Manifest]:
@@ -20,8 +21,11 @@ def manifests_of(root: Root, address: Address) -> list[Manifest]:
     return [build.manifest for split in splits if (build := split.salvage())]
 
 
-def first_built(root: Root, address: Address) -> datetime:
-    return min((manifest.first_built for manifest in manifests_of(root, address)), default=datetime.now(UTC))
+def among(present: list[Manifest], drafts: list[Manifest]) -> list[Manifest]:
+    """The drafts with the fields that depend on the variant's other splits."""
+    first_built = min((manifest.first_built for manifest in present), default=datetime.now(UTC))
+    splits = sorted({manifest.split for manifest in (*present, *drafts)})
+    return [replace(draft, first_built=first_built, splits=splits) for draft in drafts]
 
 
 def usable_build(root: Root, address: Address, split: str, report: Report) -> Build | None:
@@ -32,7 +36,7 @@ def usable_build(root: Root, address: Address, split: str, report: Report) -> Bu
     try:
         build = folder.live()
         build.check_sizes()
-        if Build(build.folder).manifest != build.manifest:
+        if build.own_manifest() != build.manifest:
             raise build.damage(MANIFEST, "differs from the split's manifest")
     except CacheDamaged as error:
         report(Notice(f"building {address} {split} again: {error.message}"))
@@ -43,6 +47,11 @@ def usable_build(root: Root, address: Address, split: str, report: Report) -> Bu
 
 def withdraw_lost_splits(root: Root, address: Address, present: Iterable[str], report: Report) -> None:
     keys = {name_key(split) for split in present}
+    # What was deleted by hand, and the source no longer has either, is no longer to be missed.
+    for lost in lost_splits(published_splits(root, address)):
+        if lost.path.parent == root.variant_folder(address) and lost.path.name not in keys:
+            lost.path.mkdir(exist_ok=True)
+            unpublish(lost)
     for manifest in manifests_of(root, address):
         if name_key(manifest.split) not in keys:
             unpublish(SplitFolder(root.split_folder(address, manifest.split)))

@@ -5,10 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from sdcore.store.address import Address
 from sdcore.store.build import Build
-from sdcore.store.manifest import Manifest
-from sdcore.store.resolving import resolve_variant
+from sdcore.store.resolving import load_line
 from sdcore.store.root import Root
 
 
@@ -50,17 +48,4 @@ def build_result(root: Root, current: list[Build], built: Mapping[str, tuple[Bui
         for build, kept in entries
     ]
     first = entries[0][0].manifest
-    return BuildResult(str(first.address), splits, load_line(root, first))
-
-
-def load_line(root: Root, manifest: Manifest) -> str:
-    address = manifest.address
-    bare = Address(address.name, address.config)
-    if not manifest.changes and resolve_variant(root, bare)[0].path.parent == root.variant_folder(address):
-        address = bare
-    arguments = [f'"{address}"', f'split="{manifest.split}"']
-    if root.processed != root.path / "processed":
-        arguments.append(f"processed_cache_dir={str(root.processed)!r}")
-    elif root.path != Root.locate().path:
-        arguments.append(f"cache_dir={str(root.path)!r}")
-    return f"sdcore.load({', '.join(arguments)})"
+    return BuildResult(str(first.address), splits, load_line(root, first)(first.split))

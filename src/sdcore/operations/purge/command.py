@@ -16,7 +16,7 @@ from sdcore.operations.purge.plan import Planner, PurgeItem, Selector, Spared
 from sdcore.operations.requests import listed, parse_size
 from sdcore.store.address import Address, is_path
 from sdcore.store.locks import is_held
-from sdcore.store.root import MANIFEST, PathLike, Root
+from sdcore.store.root import MANIFEST, WITHDRAWN, PathLike, Root
 from sdcore.store.splits import SplitFolder
 
 
@@ -106,6 +106,8 @@ def _delete(item: PurgeItem, report: Report) -> None:
         # What a process that was killed while it published left behind.
         for draft in split.path.glob(f"{MANIFEST}.*.tmp") if not split.build_folders() else ():
             draft.unlink(missing_ok=True)
+        if item.kind == "cache":
+            (split.path / WITHDRAWN).unlink(missing_ok=True)
         split.prune()
 
 

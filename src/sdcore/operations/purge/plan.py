@@ -13,15 +13,15 @@ from sdcore.operations.survey import (
     NO_PERMISSION,
     BuildUsage,
     DownloadUsage,
-    Scale,
+    SizeCounter,
     SplitUsage,
     survey_downloads,
     survey_split,
 )
 from sdcore.store.address import Address
+from sdcore.store.hints import not_found
 from sdcore.store.locks import is_held
-from sdcore.store.resolving import not_found
-from sdcore.store.root import Root
+from sdcore.store.root import MANIFEST, WITHDRAWN, Root
 from sdcore.store.splits import split_folders
 
 # A job that opened a build before it was superseded may still be reading it.
@@ -68,11 +68,11 @@ class Planner:
         self.selector = selector
         self.spared: list[Spared] = []
         self._now = datetime.now(UTC)
-        scale = Scale()
+        counter = SizeCounter(root.files)
         # With addresses, only their own folders are worth a word.
         on_closed = (lambda _: None) if selector.addresses else self._spare_closed
-        self._everywhere = [survey_split(split, scale) for split in split_folders(root, None, on_closed)]
-        self._downloads = survey_downloads(root, scale)
+        self._everywhere = [survey_split(split, counter) for split in split_folders(root, None, on_closed)]
+        self._downloads = survey_downloads(root, counter)
         self._splits = self._everywhere
         if selector.addresses:
             wanted = set()
@@ -147,12 +147,18 @@ class Planner:
         for usage in splits:
             variants[usage.split.path.parent].append(usage)
         for folder, usages in variants.items():
-            builds = [build for usage in usages for build in usage.builds if _can_go(build)]
+            builds = {
+                build: usage.time_of(build) for usage in usages for build in usage.builds if _can_go(build)
+            }
             # A split whose build folder is lost still has its manifest to delete.
             lost = [u.live.folder for u in usages if u.live and not u.live.folder.exists()]
-            if builds or lost or any(usage.split.manifest_path.exists() for usage in usages):
-                live = [build.time for build in builds if build.state == "live"]
-                built = max(live or [build.time for build in builds], default=self._now)
+            if (
+                builds
+                or lost
+                or any((u.split.path / name).exists() for u in usages for name in (MANIFEST, WITHDRAWN))
+            ):
+                live = [time for build, time in builds.items() if build.state == "live"]
+                built = max(live or builds.values(), default=self._now)
                 members = [*(build.folder for build in builds), *lost]
                 name = next((usage.address for usage in usages if usage.live), usages[0].address)
                 size, splits_of = sum(build.bytes for build in builds), [u.split.path for u in usages]
@@ -162,11 +168,11 @@ class Planner:
         grace = STALE_GRACE if self.selector.older_than is None else self.selector.older_than
         for usage in splits:
             for build in filter(_can_go, usage.builds):
-                name, folder = self._name(usage), build.folder
-                found = name, folder, build.bytes, build.time, [folder], [usage.split.path]
+                name, folder, time = self._name(usage), build.folder, usage.time_of(build)
+                found = name, folder, build.bytes, time, [folder], [usage.split.path]
                 if build.state == "unfinished":
                     yield PurgeItem("unfinished build", *found)
-                elif build.state == "superseded" and self._now - build.time >= grace:
+                elif build.state == "superseded" and self._now - time >= grace:
                     yield PurgeItem("superseded build", *found)
                 elif build.state == "superseded" and self.selector.stale:
                     reason = "it was live too recently, and a job may be reading it; see --older-than"

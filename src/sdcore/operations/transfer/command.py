@@ -2,26 +2,27 @@
 
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from sdcore.arguments import whole
 from sdcore.building.commit import publish, settle
 from sdcore.errors import CacheDamaged, UsageError
 from sdcore.events import Report, silent
-from sdcore.operations.prepare.results import load_line
 from sdcore.operations.requests import choose_splits
-from sdcore.operations.transfer.cargo import Cargo, Moved, same_build
-from sdcore.operations.transfer.destination import check_arrival, counterpart, first_built_there
-from sdcore.operations.transfer.places import Folder, Place, bucket_url, open_source, root_at
-from sdcore.operations.transfer.to_folder import Landing
+from sdcore.operations.transfer.copying import Copier, open_source, source_builds
+from sdcore.operations.transfer.destination import as_copied, check_name_there
+from sdcore.operations.transfer.to_bucket import build_in, publish_upload, upload_files
+from sdcore.operations.transfer.to_folder import CopyWorkspace
 from sdcore.store.address import Address, is_path
 from sdcore.store.build import Build
 from sdcore.store.checking import find_faults
 from sdcore.store.locks import locked
 from sdcore.store.manifest import Manifest
+from sdcore.store.resolving import load_line
 from sdcore.store.root import PathLike, Root
-from sdcore.store.splits import SplitFolder, published_splits
+from sdcore.store.splits import SplitFolder, manifests_under, split_folder
 
 
 @dataclass(frozen=True)
@@ -62,10 +63,8 @@ def push(
 ) -> TransferResult:
     """Copy the variant that `address` opens to another root or to `s3://bucket/prefix`."""
     wanted = _address(address, "sd push ADDRESS DEST")
-    source = Folder(Root.locate(cache_dir, None, processed_cache_dir))
-    url = bucket_url(dest)
-    transfer = _Transfer(source, wanted, split, workers, force, report)
-    return transfer.to_bucket(url) if url else transfer.to_root(root_at(dest), quick)
+    source = Root.locate(cache_dir, None, processed_cache_dir)
+    return _Transfer(source, wanted, split, workers, force, report).to(Root.at(dest), quick)
 
 
 def pull(
@@ -86,7 +85,7 @@ def pull(
     """
     wanted = _address(address, "sd pull SOURCE ADDRESS")
     root = Root.locate(cache_dir, None, processed_cache_dir)
-    return _Transfer(open_source(source), wanted, split, workers, force, report).to_root(root, quick)
+    return _Transfer(open_source(source), wanted, split, workers, force, report).to(root, quick)
 
 
 def _address(text: PathLike, usage: str) -> Address:
@@ -98,112 +97,92 @@ def _address(text: PathLike, usage: str) -> Address:
 class _Transfer:
     def __init__(
         self,
-        source: Place,
+        source: Root,
         address: Address,
         splits: str | Iterable[str] | None,
         workers: int | None,
         force: bool,
         report: Report,
     ) -> None:
-        if workers is not None and workers < 1:
-            raise UsageError(f"--workers is {workers}", "give a number of 1 or more")
-        self.source = source
-        self.workers = workers
-        self.force = force
-        self.report = report
-        variant = source.variant(address)
-        self.address = variant[0].address
-        chosen = choose_splits(splits, [manifest.split for manifest in variant], self.address)
-        self.manifests = [manifest for manifest in variant if manifest.split in chosen]
+        workers = None if workers is None else whole("--workers", workers)
+        self.source, self.force, self.report = source, force, report
+        builds = {each.manifest.split: each for each in source_builds(source, address, all_wanted=not splits)}
+        self.address = next(iter(builds.values())).manifest.address
+        chosen = choose_splits(splits, builds, self.address)
+        self.copiers = {split: Copier(builds[split], workers, report) for split in builds if split in chosen}
+        self.manifests = [builds[split].manifest for split in self.copiers]
 
-    def to_root(self, root: Root, quick: bool) -> TransferResult:
-        folders = [SplitFolder(root.split_folder(self.address, each.split)) for each in self.manifests]
-        # Hashed outside the lock, so that ranks do not take turns at it.
-        wanted = []
-        for manifest, folder in zip(self.manifests, folders, strict=True):
-            found = _copy_of(manifest, folder)
-            if not found or find_faults([found], hashed=not quick, report=self.report):
-                wanted.append((manifest, folder, found.folder if found else None))
-            else:
-                settle(found)
-        moved = self._land(root, wanted) if wanted else {}
-        splits = [
-            _outcome(manifest, folder.path, moved.get(manifest.split))
-            for manifest, folder in zip(self.manifests, folders, strict=True)
-        ]
-        python = load_line(root, self.manifests[0])
-        return TransferResult(str(self.address), self.source.location, str(root.path), splits, python)
+    def to(self, root: Root, quick: bool) -> TransferResult:
+        self.root = root
+        copied = self._to_folder(quick) if root.files.is_local else self._to_bucket()
+        python = load_line(root, self.manifests[0])(self.manifests[0].split) if root.files.is_local else None
+        splits = [self._outcome(manifest, manifest.split in copied) for manifest in self.manifests]
+        return TransferResult(
+            str(self.address), str(self.source.location), str(root.location), splits, python
+        )
 
-    def _land(self, root: Root, wanted: list[tuple[Manifest, SplitFolder, Path | None]]) -> dict[str, Moved]:
-        """Each entry ends with the copy that was found to be damaged, if there was one."""
+    def _outcome(self, manifest: Manifest, copied: bool) -> SplitTransfer:
+        copier, path = self.copiers[manifest.split], self.root.files.shown(self._folder(manifest).path)
+        counts = (copier.copied_files, copier.copied_bytes, copier.kept_files) if copied else (0, 0, 0)
+        status: Literal["copied", "up to date"] = "copied" if copied else "up to date"
+        return SplitTransfer(manifest.split, status, manifest.num_rows, manifest.num_bytes, path, *counts)
 
-        def overtaken(manifest: Manifest, folder: SplitFolder, damaged: Path | None) -> bool:
-            """Whether another process has published this split since we looked. It checked every hash."""
-            found = _copy_of(manifest, folder)
-            return found is not None and found.folder != damaged
+    def _folder(self, manifest: Manifest) -> SplitFolder:
+        return split_folder(self.root, self.address, manifest.split)
 
-        with locked(root.lock_file(self.address), self.report, str(self.address)), ExitStack() as stack:
-            present = manifests_named(root, self.address)
-            check_arrival(self.manifests, present, str(root.path), self.force, self.report)
-            first_built = first_built_there(self.manifests[0], present)
-            landed = []
-            for entry in wanted:
-                if not overtaken(*entry):
-                    manifest, cargo = replace(entry[0], first_built=first_built), Cargo(self.source, entry[0])
-                    landing = stack.enter_context(Landing(entry[1]))
-                    landed.append((entry, landing, landing.fill(manifest, cargo, self.workers, self.report)))
-            moved = {}
-            # All are whole before any is published, so that the splits change together or nearly so.
-            for entry, landing, build in landed:
-                # Where locks do nothing, several processes get this far.
-                if overtaken(*entry):
-                    landing.abandon()
-                else:
-                    publish(build)
-                    moved[build.manifest.split] = landing.moved
-            return moved
+    def _checked_copies(self) -> list[Manifest]:
+        present = manifests_under(self.root, Address(self.address.name))
+        check_name_there(self.manifests, present, self.root.location, self.force, self.report)
+        return as_copied(self.manifests, present)
 
-    def to_bucket(self, url: str) -> TransferResult:
-        from sdcore.operations.transfer.bucket import Bucket, split_key
-        from sdcore.operations.transfer.to_bucket import publish_upload, upload_files
+    def _copy_there(self, manifest: Manifest) -> Build | None:
+        """The split's live build at the destination, if both its manifests say that it is this one."""
+        with suppress(CacheDamaged):
+            live = self._folder(manifest).live()
+            if live.manifest.same_build(manifest) and live.own_manifest() == live.manifest:
+                return live
+        return None
 
-        bucket = Bucket(url)
-        present = bucket.manifests(Address(self.address.name), passing_damage=True)
-        check_arrival(self.manifests, present, bucket.location, self.force, self.report)
-        first_built = first_built_there(self.manifests[0], present)
-        splits, unpublished = [], []
+    def _to_folder(self, quick: bool) -> set[str]:
+        # For each split to copy, the build there that was found damaged, if any. Hashed outside the lock, so
+        # that ranks do not take turns at it.
+        wanted: dict[str, Path | None] = {}
         for manifest in self.manifests:
-            there = counterpart(manifest, present)
-            # A new build keeps its folder's name, by which a rerun finds what was sent.
-            copy = (
-                there if there and same_build(there, manifest) else replace(manifest, first_built=first_built)
-            )
-            moved = upload_files(bucket, copy, Cargo(self.source, manifest), self.workers, self.report)
-            if copy is not there:
-                unpublished.append(copy)
-            changed = copy is not there or moved.copied_files
-            splits.append(_outcome(copy, f"{bucket.location}/{split_key(copy)}", moved if changed else None))
+            found = self._copy_there(manifest)
+            if found and not find_faults([found], hashed=not quick, report=self.report):
+                settle(found)
+            else:
+                wanted[manifest.split] = found.folder if found else None
+        if not wanted:
+            return set()
+
+        def is_still_wanted(manifest: Manifest) -> bool:
+            """Not so if another process has published it since we looked. That one checked every hash."""
+            found = self._copy_there(manifest)
+            return manifest.split in wanted and (found is None or found.folder == wanted[manifest.split])
+
+        with locked(self.root.lock_file(self.address), self.report, str(self.address)), ExitStack() as stack:
+            filled, copied = [], set()
+            for copy in filter(is_still_wanted, self._checked_copies()):
+                workspace = stack.enter_context(CopyWorkspace(self._folder(copy)))
+                filled.append((workspace, workspace.fill(copy, self.copiers[copy.split])))
+            # All are whole before any is published, so that the splits change together or nearly so.
+            for workspace, build in filled:
+                # Where locks do nothing, several processes get this far.
+                if is_still_wanted(build.manifest):
+                    publish(build)
+                    copied.add(build.manifest.split)
+                else:
+                    workspace.plan = None
+            return copied
+
+    def _to_bucket(self) -> set[str]:
+        unpublished = []
+        for manifest in self._checked_copies():
+            if not (copy := self._copy_there(manifest)):
+                unpublished.append(copy := build_in(self.root, manifest))
+            upload_files(copy, self.copiers[manifest.split])
         for copy in unpublished:
-            publish_upload(bucket, copy)
-        return TransferResult(str(self.address), self.source.location, bucket.location, splits, None)
-
-
-def manifests_named(root: Root, address: Address) -> list[Manifest]:
-    """Of every config and variant with this address's name."""
-    splits = published_splits(root, Address(address.name))
-    return [build.manifest for split in splits if (build := split.salvage())]
-
-
-def _copy_of(manifest: Manifest, folder: SplitFolder) -> Build | None:
-    """The split's live build, if both its manifests say that it is this one."""
-    with suppress(CacheDamaged):
-        live = folder.live()
-        if same_build(live.manifest, manifest) and Build(live.folder).manifest == live.manifest:
-            return live
-    return None
-
-
-def _outcome(manifest: Manifest, path: Path | str, moved: Moved | None) -> SplitTransfer:
-    status: Literal["copied", "up to date"] = "copied" if moved else "up to date"
-    counts = asdict(moved or Moved())
-    return SplitTransfer(manifest.split, status, manifest.num_rows, manifest.num_bytes, path, **counts)
+            publish_upload(copy)
+        mended = {split for split, copier in self.copiers.items() if copier.copied_files}
+        return mended | {copy.manifest.split for copy in unpublished}

@@ -1,6 +1,7 @@
 """What a copy may do to the names at its destination. `present` is the dataset's splits there."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from sdcore.errors import SdError
@@ -23,15 +24,18 @@ def counterpart(manifest: Manifest, present: Sequence[Manifest]) -> Manifest | N
     return next((each for each in splits if _same_variant(each, manifest)), None)
 
 
-def first_built_there(arriving: Manifest, present: Sequence[Manifest]) -> datetime:
-    """A new variant is the latest there, whatever the clocks say, so a bare name keeps its meaning."""
-    if own := [each.first_built for each in present if _same_variant(each, arriving)]:
-        return min(own)
-    return max([datetime.now(UTC), *(each.first_built + timedelta(microseconds=1) for each in present)])
+def as_copied(arriving: Sequence[Manifest], present: Sequence[Manifest]) -> list[Manifest]:
+    """The manifests with the fields that depend on what else the destination holds."""
+    own = [each for each in present if _same_variant(each, arriving[0])]
+    # A new variant is the latest there, whatever the clocks say, so a bare name keeps its meaning.
+    latest = max([datetime.now(UTC), *(each.first_built + timedelta(microseconds=1) for each in present)])
+    first_built = min((each.first_built for each in own), default=latest)
+    splits = sorted({each.split for each in (*own, *arriving)})
+    return [replace(each, first_built=first_built, splits=splits) for each in arriving]
 
 
-def check_arrival(
-    arriving: Sequence[Manifest], present: Sequence[Manifest], location: str, force: bool, report: Report
+def check_name_there(
+    arriving: Sequence[Manifest], present: Sequence[Manifest], location: object, force: bool, report: Report
 ) -> None:
     first = arriving[0]
     own = [each for each in present if _same_variant(each, first)]

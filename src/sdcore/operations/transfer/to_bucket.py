@@ -1,41 +1,52 @@
 """Copies a build into a bucket. An object appears whole, and only once its content has passed its hash."""
 
 from collections.abc import Collection
-from contextlib import closing
+from typing import TYPE_CHECKING, cast
 
-from sdcore.events import Report
-from sdcore.operations.transfer.bucket import Bucket, build_key, split_key
-from sdcore.operations.transfer.cargo import Cargo, File, Moved
+from sdcore.errors import SdError
+from sdcore.features.base import StoredFile
+from sdcore.operations.transfer.copying import Copier
+from sdcore.store.build import Build
+from sdcore.store.checking import find_faults
 from sdcore.store.manifest import Manifest
-from sdcore.store.root import MANIFEST
+from sdcore.store.root import BUILDS, MANIFEST, Root
+
+if TYPE_CHECKING:
+    from sdcore.store.files.bucket import Bucket
 
 
-def upload_files(
-    bucket: Bucket,
-    manifest: Manifest,
-    cargo: Cargo,
-    threads: int | None,
-    report: Report,
-    damaged: Collection[str] = (),
-) -> Moved:
-    """Send the files that the build's folder lacks, and those known to be `damaged` there."""
-    folder, moved = build_key(manifest), Moved()
-    present = bucket.objects.sizes(folder)
-
-    def send(file: File) -> bool:
-        if present.get(file.path) == file.size and file.path not in damaged:
-            return False
-        bucket.objects.put(f"{folder}/{file.path}", cargo.chunks(file), file.size)
-        return True
-
-    files = cargo.files(manifest, cargo.read)
-    with closing(cargo.in_parallel(send, files, threads, report, "copying")) as results:
-        for file, copied in results:
-            moved.count(file, copied)
-    return moved
+def build_in(root: Root, manifest: Manifest) -> Build:
+    """A build keeps its folder's name in a bucket, by which a rerun finds what was sent."""
+    folder = root.split_folder(manifest.address, manifest.split) / BUILDS / manifest.build
+    return Build(folder, manifest=manifest, files=root.files)
 
 
-def publish_upload(bucket: Bucket, manifest: Manifest) -> None:
-    content = manifest.to_bytes()
-    for folder in (build_key(manifest), split_key(manifest)):
-        bucket.objects.put(f"{folder}/{MANIFEST}", [content], len(content))
+def upload_files(copy: Build, copier: Copier, damaged: Collection[str] = ()) -> None:
+    """Send the files that the copy lacks, and those known to be `damaged` there."""
+
+    def send(file: StoredFile) -> bool:
+        if needed := file.path in damaged or bool(copy.problem(file, hashed=False)):
+            cast("Bucket", copy.files).put(copy.folder / file.path, copier.source.chunks(file), file.size)
+        return needed
+
+    copier.copy_all(send, copier.source)
+
+
+def publish_upload(copy: Build) -> None:
+    content = copy.manifest.to_bytes()
+    for folder in (copy.folder, copy.folder.parents[1]):
+        cast("Bucket", copy.files).put(folder / MANIFEST, [content], len(content))
+
+
+def mend_in_bucket(root: Root, manifest: Manifest, damaged: Collection[str] | None, copier: Copier) -> None:
+    """An object is replaced whole, and by what its manifest always said, so no reader is disturbed.
+
+    `damaged` are the paths of the bad files, or None if they could not be checked for lack of a manifest.
+    """
+    if manifest.files != copier.source.manifest.files:
+        raise SdError("it has these rows in other files", "send that build with `sd push`")
+    copy = build_in(root, manifest)
+    if damaged is None:
+        damaged = {fault.path for fault in find_faults([copy], hashed=True, report=copier.report)}
+    upload_files(copy, copier, damaged)
+    publish_upload(copy)

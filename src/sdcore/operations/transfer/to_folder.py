@@ -4,20 +4,20 @@ import ctypes
 import os
 import shutil
 import sys
-from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from sdcore.building.commit import delete_build, seal_build
-from sdcore.building.states import build_state
+from sdcore.building.commit import publish, seal_build
 from sdcore.building.workspace import Workspace
-from sdcore.events import Report
-from sdcore.layouts.writer import SCRATCH
-from sdcore.operations.transfer.cargo import Cargo, File, Moved
-from sdcore.store.build import Build, file_problem
+from sdcore.errors import SdError
+from sdcore.features.base import StoredFile
+from sdcore.operations.transfer.copying import Copier
+from sdcore.store.build import Build
 from sdcore.store.durable import sync
-from sdcore.store.manifest import ListedFile, Manifest
-from sdcore.store.splits import BUILDING, SplitFolder, marker
+from sdcore.store.locks import locked
+from sdcore.store.manifest import Manifest
+from sdcore.store.root import SCRATCH, Root
+from sdcore.store.splits import SplitFolder
 
 # Files are taken over by their hashes, so any copy can use what any other has left.
 _PLAN = "copy"
@@ -26,92 +26,71 @@ _SYNCED_TOGETHER_BYTES = 1 << 20 if sys.platform == "linux" else 0
 _MANY_FILES = 256
 
 
-class Landing(Workspace):
-    """Where a build resumes by whole parts, this resumes by single files."""
+class CopyWorkspace(Workspace):
+    """The folder of a copy in progress. Where a build resumes by whole parts, this resumes by files."""
 
     def __init__(self, split: SplitFolder) -> None:
         super().__init__(split, _PLAN)
-        self.moved = Moved()
         self._made: set[str] = set()
-        self._worth_keeping = False
+        self._holds_files = False
 
-    def __exit__(self, *exception: object) -> None:
-        if self._worth_keeping and marker(self.folder, BUILDING).exists():
-            self._heartbeat.stop()
-        else:
-            super().__exit__(*exception)
+    def is_worth_keeping(self) -> bool:
+        return bool(self.plan) and self._holds_files
 
-    def fill(self, manifest: Manifest, cargo: Cargo, threads: int | None, report: Report) -> Build:
+    def fill(self, manifest: Manifest, copier: Copier) -> Build:
         """Gather the files of `manifest`, fetching those that no build here has, and seal the build."""
         shutil.rmtree(self.folder / SCRATCH)
-        donors = [*self.split.unmarked_builds(), *reversed(self._earlier_copies())]
-
+        donors = [*self.split.unmarked_builds(), *reversed(list(self.unfinished_builds([_PLAN])))]
         unsynced: list[str] = []
 
-        def read(listing: ListedFile) -> bytes:
-            donor = next((d for d in donors if not file_problem(d, listing, hashed=True)), None)
-            # Another process may delete a dead copy at any time.
-            with suppress(FileNotFoundError):
-                if donor:
-                    return (donor / listing.path).read_bytes()
-            return cargo.read(listing)
-
-        def obtain(file: File) -> bool:
-            kept = any(self._link(donor, file) for donor in donors)
+        def obtain(file: StoredFile) -> bool:
+            kept = any(self.link(donor, file) for donor in donors)
             if not kept:
                 if donors:
                     # A donor's file that failed its hash may still be linked here.
                     (self.folder / file.path).unlink(missing_ok=True)
-                self._fetch(cargo, file)
+                self._fetch(copier.source, file)
             if file.size >= _SYNCED_TOGETHER_BYTES:
                 sync(self.folder / file.path)
             else:
                 unsynced.append(file.path)
             return not kept
 
-        files = cargo.files(manifest, read)
-        with closing(cargo.in_parallel(obtain, files, threads, report, "copying")) as results:
-            for file, copied in results:
-                self.moved.count(file, copied)
-        _sync_all(self.folder, unsynced)
         build = Build(self.folder, manifest=replace(manifest, build=self.folder.name))
+        copier.copy_all(obtain, build)
+        _sync_all(self.folder, unsynced)
         seal_build(build)
-        self._delete_dead_copies()
+        self._holds_files = True
+        for folder in self.unfinished_builds([_PLAN]):
+            self.delete_if_dead(folder)
         return build
 
-    def abandon(self) -> None:
-        self._worth_keeping = False
-
-    def _fetch(self, cargo: Cargo, file: File) -> None:
+    def _fetch(self, source: Build, file: StoredFile) -> None:
         path = self.folder / file.path
         if (folder := file.path.rpartition("/")[0]) not in self._made:
             path.parent.mkdir(parents=True, exist_ok=True)
             self._made.add(folder)
         try:
             with path.open("xb") as output:
-                output.writelines(cargo.chunks(file))
+                output.writelines(source.chunks(file))
         except BaseException:
             path.unlink(missing_ok=True)
             raise
-        self._worth_keeping = True
+        self._holds_files = True
 
-    def _earlier_copies(self) -> list[Path]:
-        found = []
-        for folder in self.split.build_folders():
-            with suppress(FileNotFoundError, PermissionError):
-                if (
-                    folder != self.folder
-                    and (marker(folder, BUILDING) / "plan").read_bytes() == _PLAN.encode()
-                ):
-                    found.append(folder)
-        return found
 
-    def _delete_dead_copies(self) -> None:
-        self._worth_keeping = True
-        for folder in self._earlier_copies():
-            with suppress(OSError):
-                if build_state(self.split, folder) == "unfinished":
-                    delete_build(folder)
+def mend_in_folder(
+    root: Root, split: SplitFolder, damaged: Build | None, manifest: Manifest, copier: Copier
+) -> None:
+    """A new build with this manifest takes over the intact files, and fetches the others."""
+    with locked(root.lock_file(manifest.address), copier.report, str(manifest.address)):
+        live = split.salvage()
+        if (live and live.folder) != (damaged and damaged.folder):
+            raise SdError("another process replaced or purged it meanwhile", "verify it again")
+        # The rows are the same, but Lance names its files anew in each build.
+        copy = copier.source.manifest
+        with CopyWorkspace(split) as workspace:
+            publish(workspace.fill(replace(manifest, files=copy.files, parts=copy.parts), copier))
 
 
 def _sync_all(folder: Path, paths: list[str]) -> None:

@@ -9,13 +9,14 @@ from typing import Literal
 from sdcore.errors import CacheDamaged, FormatTooNew, SdError, UsageError
 from sdcore.events import Report, silent
 from sdcore.operations.requests import listed
-from sdcore.operations.targets import find_bucket_target, find_target
-from sdcore.operations.transfer.places import Place, open_source
+from sdcore.operations.targets import find_target
+from sdcore.operations.transfer.copying import Copier, copy_for_repair, open_source
+from sdcore.store.address import Address
 from sdcore.store.build import Build
 from sdcore.store.checking import Fault, find_faults
-from sdcore.store.resolving import rebuild_command
+from sdcore.store.hints import rebuild_command
 from sdcore.store.root import MANIFEST, PathLike, Root, absolute
-from sdcore.store.splits import SplitFolder
+from sdcore.store.splits import SplitFolder, manifests_under
 
 
 @dataclass(frozen=True)
@@ -74,18 +75,14 @@ def verify(
     if from_ is not None and source:
         raise UsageError("--from and --source exclude each other", "give a copy of the cache, or raw files")
     copies = None if from_ is None else open_source(from_)
-    if in_bucket := find_bucket_target(target, cache_dir):
-        from sdcore.operations.verify.bucket import verify_bucket
-
-        if deep:
-            raise UsageError("--deep reads rows, and those are in a bucket", "`sd pull` the cache first")
-        if repair and not copies:
-            raise UsageError("a bucket is repaired from a copy", "add --from and a root that has the cache")
-        return verify_bucket(*in_bucket, quick, copies, workers, report)
     root, _, splits = find_target(target, cache_dir, download_dir, processed_cache_dir)
+    if deep and not root.files.is_local:
+        raise UsageError("--deep reads rows, and those are in a bucket", "`sd pull` the cache first")
+    if repair and not copies and not root.files.is_local:
+        raise UsageError("a bucket is repaired from a copy", "add --from and a root that has the cache")
     checks = [_Check(root, split) for split in splits]
     check_of = {check.build: check for check in checks if check.build}
-    faults = find_faults(list(check_of), hashed=not quick, report=report)
+    faults = find_faults(list(check_of), hashed=not quick, report=report, threads=workers)
     if deep:
         from sdcore.operations.verify.deep import undecodable_rows
 
@@ -107,7 +104,7 @@ def verify(
     ordered = [
         verdicts[check] for check in checks if verdicts[check].status == "ok" or check.split.is_published()
     ]
-    return VerifyResult(root.path, all(v.status in ("ok", "repaired") for v in ordered), ordered)
+    return VerifyResult(root.location, all(v.status in ("ok", "repaired") for v in ordered), ordered)
 
 
 class _Check:
@@ -128,41 +125,60 @@ class _Check:
 
     def _check_copy(self, build: Build) -> None:
         try:
-            if Build(build.folder).manifest != build.manifest:
+            if build.own_manifest() != build.manifest:
                 self.faults.append(Fault(build, MANIFEST, "differs from the split's manifest"))
         except (CacheDamaged, FormatTooNew) as error:
-            self.faults.append(Fault(build, MANIFEST, _about(build.folder / MANIFEST, error)))
+            self.faults.append(Fault(build, MANIFEST, _about(build.where(MANIFEST), error)))
 
     def verdict(self) -> SplitVerdict:
-        split, error = self.split, self.manifest_error
-        problems = [Problem(split.manifest_path, _about(split.manifest_path, error))] if error else []
-        problems += [Problem(fault.build.folder / fault.path, fault.problem) for fault in self.faults]
-        if self.build is None:
-            too_new = isinstance(error, FormatTooNew)
-            remedy = (
-                "upgrade sd" if too_new else "no copy of its manifest is left: run its `sd prepare` again"
+        root, split, error = self.root, self.split, self.manifest_error
+        path, manifest_path = root.files.shown(split.path), root.files.shown(split.manifest_path)
+        problems = [Problem(manifest_path, _about(manifest_path, error))] if error else []
+        problems += [Problem(fault.build.where(fault.path), fault.problem) for fault in self.faults]
+        verdict = SplitVerdict(split.keyed_address, split.path.name, "damaged", path, problems=problems)
+        if isinstance(error, FormatTooNew):
+            return replace(verdict, status="too new", remedy="upgrade sd")
+        if self.build:
+            manifest = self.build.manifest
+            verdict = replace(
+                verdict, address=str(manifest.address), split=manifest.split, bytes=manifest.num_bytes
             )
-            status: Literal["too new", "damaged"] = "too new" if too_new else "damaged"
-            return SplitVerdict(
-                split.keyed_address, split.path.name, status, split.path, 0, problems, 0, remedy
-            )
-        manifest = self.build.manifest
-        verdict = SplitVerdict(str(manifest.address), manifest.split, "ok", split.path, manifest.num_bytes)
-        remedy = f"run: {self.root.command('verify', manifest.address, '--repair')}"
-        return replace(verdict, status="damaged", problems=problems, remedy=remedy) if problems else verdict
+        if not problems:
+            return replace(verdict, status="ok")
+        repair = root.command("verify", verdict.address, "--repair")
+        if not root.files.is_local:
+            return replace(verdict, remedy=f"run: {repair} --from ROOT")
+        gone = f"no copy of its manifest is left: run its `sd prepare` again, or {repair} --from ROOT"
+        return replace(verdict, remedy=f"run: {repair}" if self.build else gone)
 
     def refetched(
-        self, verdict: SplitVerdict, copies: Place, workers: int | None, report: Report
+        self, verdict: SplitVerdict, copies: Root, workers: int | None, report: Report
     ) -> SplitVerdict:
-        from sdcore.operations.verify.refetch import refetch_split
+        from sdcore.operations.transfer.destination import as_copied
+        from sdcore.operations.transfer.to_bucket import mend_in_bucket
+        from sdcore.operations.transfer.to_folder import mend_in_folder
 
+        root, build, address = self.root, self.build, Address.parse(verdict.address)
         try:
             if any(fault.in_content for fault in self.faults):
                 raise SdError("its files are as they were built, so a copy of them would not help")
-            count = refetch_split(self.root, self.split, self.build, copies, workers, report)
+            source = copy_for_repair(copies, address, verdict.split, build.manifest if build else None)
+            copier = Copier(source, workers, report)
+            # Where no manifest is left, the copy's takes its place.
+            (manifest,) = (
+                [build.manifest]
+                if build
+                else as_copied([source.manifest], manifests_under(root, Address(address.name)))
+            )
+            if root.files.is_local:
+                mend_in_folder(root, SplitFolder(self.split.path), build, manifest, copier)
+            else:
+                mend_in_bucket(
+                    root, manifest, {fault.path for fault in self.faults} if build else None, copier
+                )
         except SdError as error:
             return replace(verdict, remedy=f"it cannot be repaired from {copies.location}: {error}")
-        return replace(verdict, status="repaired", refetched_files=count, remedy=None)
+        return replace(verdict, status="repaired", refetched_files=copier.copied_files, remedy=None)
 
     def repaired(
         self, verdict: SplitVerdict, sources: list[Path], workers: int | None, report: Report
@@ -191,5 +207,5 @@ class _Check:
         return replace(verdict, remedy="\n".join([f"it cannot be repaired: {cause}", *ways]))
 
 
-def _about(path: Path, error: SdError) -> str:
+def _about(path: object, error: SdError) -> str:
     return error.message.removeprefix(f"{path} ")

@@ -36,7 +36,7 @@ def undecodable_rows(build: Build, report: Report) -> list[Fault]:
 
 
 def _decode(backend: RowsBackend, span: range) -> tuple[int, str] | None:
-    reading, at = Reading(backend.build.folder), 0
+    reading, at = Reading(backend.build), 0
     try:
         for name, column in backend.take(np.array(span), list(backend.features)).items():
             for at in range(len(span)):

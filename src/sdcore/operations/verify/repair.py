@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sdcore.building.cache_feed import CacheFeed
 from sdcore.building.commit import publish
-from sdcore.building.cutting import Piece
+from sdcore.building.cutting import PartInput
 from sdcore.building.engine import Feed, SplitBuild, run_parts
 from sdcore.building.part import FinishedPart
 from sdcore.building.recipe_feed import RecipeFeed, data_path
@@ -15,7 +15,8 @@ from sdcore.building.settings import RunSettings
 from sdcore.building.workspace import Workspace
 from sdcore.errors import SdError, SourceError
 from sdcore.events import Report
-from sdcore.recipes.assets import Access, Assets
+from sdcore.operations.verify import first_release
+from sdcore.recipes.assets import Assets, SourceOptions
 from sdcore.recipes.finding import open_recipe
 from sdcore.store.build import Build
 from sdcore.store.checking import require_intact
@@ -60,6 +61,8 @@ def _rebuild(
     changed = SourceError("its source now gives other rows than the cache held")
     if digest_of(feed.features.to_json()) != digest_of(manifest.schema):
         raise changed
+    if manifest.provenance.sd_version == first_release.VERSION:
+        feed.features = first_release.with_its_resizing(feed.features)
     build = SplitBuild.start(manifest, workspace, feed, settings)
     with closing(feed.pieces({manifest.split: build.target})) as pieces:
         run_parts({manifest.split: build}, _through(pieces, lost[-1]), settings)
@@ -71,7 +74,7 @@ def _rebuild(
             raise changed
 
 
-def _through(pieces: Iterator[Piece], last: int) -> Iterator[Piece]:
+def _through(pieces: Iterator[PartInput], last: int) -> Iterator[PartInput]:
     for piece in pieces:
         yield piece
         if piece.number == last:
@@ -101,6 +104,6 @@ def _feed(root: Root, manifest: Manifest, sources: list[Path], report: Report) -
     for record in provenance.sources if not sources else ():
         if record.local and not Path(record.path).exists():
             raise SourceError(f"it was built from {record.path}, which is gone")
-    access = Access(sources, provenance.skip_checksum, offline=True)
+    access = SourceOptions(sources, provenance.skip_checksum, offline=True)
     records = Assets(recipe, root, access, provenance.sources, report).fetch(manifest.split)
     return RecipeFeed(recipe, {manifest.split: data_path(records)}, manifest.options, report)

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from sdcore import arguments
+from sdcore.arguments import Keys, key_list
+from sdcore.arrays import as_array, is_tensor, like
 from sdcore.features.audio.feature import rate_key
-from sdcore.pipelines.core import arguments
-from sdcore.pipelines.core.arguments import Keys, key_list
-from sdcore.pipelines.core.arrays import as_array, is_tensor, like
 from sdcore.pipelines.core.randomness import current_run
 from sdcore.pipelines.core.registry import built_in
 from sdcore.pipelines.core.step import Results, Step, media_keys
@@ -23,7 +23,7 @@ class SoundStep(Step):
 
     def targets(self, results: Results) -> list[str]:
         return (
-            media_keys(results, current_run().layouts, ("series", "audio"), "S")
+            media_keys(results, current_run().axes, ("series", "audio"), "S")
             if self.keys is None
             else self.keys
         )
@@ -84,7 +84,7 @@ class CropOrPad(SoundStep):
         super().__init__(keys, enable)
         if (length is None) == (seconds is None):
             raise arguments.wrong("length", length, "either length, in samples, or seconds")
-        self.length = None if length is None else arguments.whole("length", length)
+        self.length = None if length is None else arguments.whole("length", length, high=2**31)
         self.seconds = 0 if seconds is None else arguments.number("seconds", seconds, 1e-6, 86_400)
         self.position = arguments.choice("position", position, ("start", "center", "random"))
         self.random = self.position == "random"

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from sdcore import arguments
+from sdcore.arguments import Keys
+from sdcore.arrays import is_picture
 from sdcore.features.base import torch_module
 from sdcore.features.image.decoding import picture_pixels
-from sdcore.pipelines.core import arguments
-from sdcore.pipelines.core.arguments import Keys
 from sdcore.pipelines.core.registry import built_in
 from sdcore.pipelines.core.step import Results, Step
-from sdcore.pipelines.images.pictures import is_picture
 
 
 @built_in

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from sdcore.arrays import imported
 from sdcore.errors import UsageError
-from sdcore.pipelines.core.arrays import imported
 
 RANDOM_HINT = "leave it out of the file, and apply it in the job with ds.with_pipeline"
 
@@ -23,16 +23,16 @@ class RandomnessRefused(UsageError):
 class Run:
     """All draws follow from `seed`, a tuple of integers; None is a fresh seed.
 
-    `layouts` tells, for the row's columns of media, how the dataset lays them out: "HWC", "CS" and so on.
+    `axes` tells, for the row's columns of media, which axis is which: "HWC", "CS" and so on.
     """
 
-    __slots__ = ("_random", "baking", "layouts", "seed")
+    __slots__ = ("_random", "axes", "baking", "seed")
 
     def __init__(
-        self, seed: tuple[int, ...] | None, layouts: Mapping[str, str] | None = None, baking: bool = False
+        self, seed: tuple[int, ...] | None, axes: Mapping[str, str] | None = None, baking: bool = False
     ) -> None:
         self.seed = seed
-        self.layouts = layouts or {}
+        self.axes = axes or {}
         self.baking = baking
         self._random: random.Random | None = None
 

@@ -6,8 +6,8 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeVar, overload
 
+from sdcore.arguments import closest, flag
 from sdcore.errors import SdError, UsageError
-from sdcore.pipelines.core.arguments import closest, flag
 
 ENTRY_POINTS = "sd.steps"
 SCENE_ARGUMENTS = ("H", "W", "K", "near", "far")

@@ -4,8 +4,8 @@ import reprlib
 from collections.abc import Container, Mapping, Sequence
 from typing import Any
 
+from sdcore.arguments import closest, flag
 from sdcore.errors import UsageError
-from sdcore.pipelines.core.arguments import closest, flag
 
 Results = dict[str, Any]
 
@@ -99,10 +99,10 @@ def is_thread_safe(step: Any) -> bool:
 
 
 def media_keys(
-    present: Container[str], layouts: Mapping[str, str], usual: Sequence[str], axis: str
+    present: Container[str], axes: Mapping[str, str], usual: Sequence[str], axis: str
 ) -> list[str]:
     """The keys that a step works on by default: the usual names, else columns whose layout has `axis`."""
     keys = [key for key in usual if key in present]
     if not keys:
-        keys = [key for key, layout in layouts.items() if axis in layout and key in present]
+        keys = [key for key, layout in axes.items() if axis in layout and key in present]
     return keys or [usual[0]]

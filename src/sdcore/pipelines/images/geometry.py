@@ -5,13 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sdcore.arguments import choice
+from sdcore.arrays import is_picture, like
 from sdcore.extras import opencv
+from sdcore.features.image.decoding import to_picture
 from sdcore.features.image.resizing import INTERPOLATIONS, Box, resize
-from sdcore.pipelines.core.arguments import choice
-from sdcore.pipelines.core.arrays import like
 from sdcore.pipelines.core.randomness import Run, current_run
 from sdcore.pipelines.core.step import Results, is_built_in
-from sdcore.pipelines.images.pictures import PictureStep, is_picture, to_picture
+from sdcore.pipelines.images.pictures import PictureStep
 
 # torchvision also takes Pillow's numbers for the filters.
 _PILLOW_FILTERS = {0: "nearest", 1: "lanczos", 2: "bilinear", 3: "bicubic", 4: "box"}

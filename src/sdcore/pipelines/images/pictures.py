@@ -1,28 +1,15 @@
 """The forms in which a step meets an image or a clip: PIL, or an array or tensor in some layout."""
 
 from collections.abc import Container, Mapping
-from typing import Any
 
 import numpy as np
 
-from sdcore.features.image.decoding import picture_pixels, pillow
-from sdcore.pipelines.core.arguments import Keys, choice, key_list
-from sdcore.pipelines.core.arrays import as_array, imported, is_tensor
-from sdcore.pipelines.core.axes import LAYOUTS, likely_layout
+from sdcore.arguments import Keys, choice, key_list
+from sdcore.arrays import as_array, is_picture, is_tensor
+from sdcore.features.image.decoding import picture_pixels
 from sdcore.pipelines.core.randomness import current_run
 from sdcore.pipelines.core.step import Results, Step, media_keys
-
-
-def is_picture(value: Any) -> bool:
-    return isinstance(value, imported("PIL.Image", "Image") or ())
-
-
-def to_picture(pixels: np.ndarray) -> Any:
-    """A PIL image, or the array itself where Pillow cannot hold it."""
-    channels = pixels.shape[2] if pixels.ndim == 3 else 0
-    if channels > 4 or pixels.dtype != np.uint8:
-        return pixels
-    return pillow().fromarray(pixels[..., 0] if channels == 1 else pixels)
+from sdcore.pipelines.images.axes import AXIS_ORDERS, likely_layout
 
 
 class PictureStep(Step):
@@ -31,13 +18,13 @@ class PictureStep(Step):
     def __init__(self, keys: Keys | None = None, layout: str | None = None, enable: bool = True) -> None:
         super().__init__(enable)
         self.keys = None if keys is None else key_list(keys)
-        self.layout = layout and choice("layout", layout, LAYOUTS)
+        self.layout = layout and choice("layout", layout, AXIS_ORDERS)
 
     def targets(self, results: Results) -> list[str]:
-        return self.targets_among(results, current_run().layouts)
+        return self.targets_among(results, current_run().axes)
 
-    def targets_among(self, present: Container[str], layouts: Mapping[str, str]) -> list[str]:
-        return media_keys(present, layouts, ("image", "video"), "HW") if self.keys is None else self.keys
+    def targets_among(self, present: Container[str], axes: Mapping[str, str]) -> list[str]:
+        return media_keys(present, axes, ("image", "video"), "HW") if self.keys is None else self.keys
 
     def joins(self, other: "PictureStep") -> bool:
         return (self.keys, self.layout) == (other.keys, other.layout)
@@ -54,12 +41,10 @@ class PictureStep(Step):
                 "decode videos with ds.set_video_decode(...), and leave the decoding of images on",
             )
         array = as_array(value)
-        layout = self.layout or likely_layout(
-            array.shape, is_tensor(value), current_run().layouts.get(key, "")
-        )
+        layout = self.layout or likely_layout(array.shape, is_tensor(value), current_run().axes.get(key, ""))
         if not layout or len(layout) != array.ndim or not array.size:
             raise self.refuse(
                 f"{key!r} has the shape {array.shape}, which is not {layout or 'plainly an image or a clip'}",
-                f"give the step a `layout`: one of {', '.join(LAYOUTS)}",
+                f"give the step a `layout`: one of {', '.join(AXIS_ORDERS)}",
             )
         return array, layout

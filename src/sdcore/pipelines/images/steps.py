@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sdcore.pipelines.core import arguments
-from sdcore.pipelines.core.arguments import Keys, Size
-from sdcore.pipelines.core.arrays import like
+from sdcore import arguments
+from sdcore.arguments import Keys, Size
+from sdcore.arrays import like
 from sdcore.pipelines.core.randomness import Run
 from sdcore.pipelines.core.registry import built_in
 from sdcore.pipelines.core.step import Results

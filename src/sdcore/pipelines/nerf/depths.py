@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from sdcore.pipelines.core.arguments import flag, number, whole
-from sdcore.pipelines.core.arrays import computed, like, namespace
+from sdcore.arguments import flag, number, whole
+from sdcore.arrays import computed, like, namespace
 from sdcore.pipelines.core.randomness import generator
 from sdcore.pipelines.core.registry import built_in
 from sdcore.pipelines.core.step import Results, Step

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from sdcore.pipelines.core import arguments
-from sdcore.pipelines.core.arguments import MAX_SIDE, flag, whole, wrong
-from sdcore.pipelines.core.arrays import as_array, is_tensor, like, namespace
+from sdcore import arguments
+from sdcore.arguments import MAX_SIDE, flag, whole, wrong
+from sdcore.arrays import as_array, is_tensor, like, namespace
 from sdcore.pipelines.core.keys import ToTensor
 from sdcore.pipelines.core.randomness import generator
 from sdcore.pipelines.core.registry import built_in

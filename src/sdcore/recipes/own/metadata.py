@@ -11,7 +11,7 @@ from sdcore.recipes.own.listing import Entry, as_text
 from sdcore.recipes.own.tables import Row, table_rows
 
 
-class Problem(NamedTuple):
+class UnmatchedRow(NamedTuple):
     """A row that describes no file. It fails the build, or is recorded under `--on-error skip`."""
 
     where: str
@@ -25,7 +25,7 @@ class Metadata:
     def __init__(self, source: Path) -> None:
         self.tables: list[str] = []
         self.survey = ColumnSurvey()
-        self.problems: list[Problem] = []
+        self.problems: list[UnmatchedRow] = []
         self._tops = [f"{top.as_posix().rstrip('/')}/" for top in (source.absolute(), source.resolve())]
         self._rows: dict[str, bytes] = {}
 
@@ -43,7 +43,7 @@ class Metadata:
                     f"names {given!r}, which is outside the source" if given.strip() else "names no file"
                 )
                 hint = "give each file_name as a path from the folder of the metadata file"
-                self.problems.append(Problem(where, "", BadInput(f"the row {problem}", hint)))
+                self.problems.append(UnmatchedRow(where, "", BadInput(f"the row {problem}", hint)))
                 continue
             cells = {name: str(cell) if isinstance(cell, str) else cell for name, cell in row.items()}
             if path not in self._rows:
@@ -67,7 +67,7 @@ class Metadata:
         for path in self._rows:
             if path in unmatched:
                 error = BadInput(f"the row names {path!r}, which is missing or not among the media", hint)
-                self.problems.append(Problem(self._where(path), path, error))
+                self.problems.append(UnmatchedRow(self._where(path), path, error))
         return len(names) - described
 
     def cells(self, name: str) -> Row:

@@ -10,9 +10,9 @@ from sdcore.features.media import MEDIA
 from sdcore.features.scalar import ClassLabel, Value
 from sdcore.recipes.own.columns import TypedColumn
 from sdcore.recipes.own.listing import as_text, digest
-from sdcore.recipes.own.metadata import Problem
+from sdcore.recipes.own.metadata import UnmatchedRow
 from sdcore.recipes.own.scan import Scan, count_by_suffix
-from sdcore.recipes.own.tree import SPLITS, Layout
+from sdcore.recipes.own.tree import SPLITS, FolderTree
 from sdcore.schema import Features
 from sdcore.sources.archives.names import Omission, is_visible
 from sdcore.sources.archives.split_folders import split_and_rest
@@ -21,12 +21,12 @@ from sdcore.sources.archives.split_folders import split_and_rest
 class Plan:
     def __init__(self, scan: Scan) -> None:
         self.scan = scan
-        self.layout = Layout(dict.fromkeys(scan.listing.folders), wrapped=bool(scan.wrapper))
+        self.tree = FolderTree(dict.fromkeys(scan.listing.folders), wrapped=bool(scan.wrapper))
         self._undescribed = scan.metadata.match(scan.listing.names)
         self.rows: Counter[str] = Counter()
         self._unlabelled = 0
         for folder, count in Counter(scan.listing.folders).items():
-            if place := self.layout.places.get(folder):
+            if place := self.tree.places.get(folder):
                 self.rows[place.split] += count
                 self._unlabelled += count if place.label is None else 0
         self.splits = [split for split in SPLITS if self.rows[split]]
@@ -55,13 +55,13 @@ class Plan:
         return MEDIA[kind].feature(self.scan.largest[kind]) if kind else Value("binary", nullable=True)
 
     def _class_label(self, has_label_column: bool) -> ClassLabel | None:
-        names = self.layout.classes
+        names = self.tree.classes
         # A lone folder such as `images` or `shards` is no class where the labels are evidently elsewhere.
         if not names or (len(names) == 1 and (has_label_column or self.scan.shards or self.scan.depth)):
             return None
         return ClassLabel(names, unlabelled=self._unlabelled > 0)
 
-    def problems(self, split: str) -> Iterator[Problem]:
+    def problems(self, split: str) -> Iterator[UnmatchedRow]:
         """Rows that describe no file. Each belongs to the split that its path names, else to the first."""
         for problem in self.scan.metadata.problems:
             named = split_and_rest(problem.path.split("/")[:-1])[0]
@@ -72,7 +72,7 @@ class Plan:
         listing, metadata = self.scan.listing, self.scan.metadata
         total = digest(json.dumps(self.features.to_json()))
         for name, folder, of_file in zip(listing.names, listing.folders, listing.digests, strict=True):
-            place = self.layout.places.get(folder)
+            place = self.tree.places.get(folder)
             if place and place.split == split:
                 total += digest(f"{of_file} {place.label} {sorted(metadata.cells(name).items())}")
         total += sum(digest(problem.error.message) for problem in self.problems(split))
@@ -83,8 +83,7 @@ class Plan:
         noun = "WebDataset samples" if scan.shards else MEDIA[next(iter(scan.fields))].noun
         counts = ", ".join(f"{split} {self.rows[split]:,}" for split in self.splits)
         yield f"found {self.rows.total():,} {noun}: {counts}"
-        if isinstance(self.label, ClassLabel):
-            names = self.label.names
+        if self.label and (names := self.label.class_names):
             yield f"{len(names):,} {'class' if len(names) == 1 else 'classes'}: {first_few(names)}"
             if self._unlabelled and not self.labels_in_shards:
                 yield f"files in no class folder get the label -1: {self._unlabelled:,}"
@@ -92,12 +91,12 @@ class Plan:
             yield "a .cls number is negative or a million or more, so label holds plain numbers"
         else:
             yield "no classes"
-        if name := self.layout.class_named_like_split:
+        if name := self.tree.class_named_like_split:
             yield f"the folder {name} is not taken for a split: it lies among other classes"
         yield from self._metadata_findings()
         if outside := len(scan.listing) - self.rows.total():
             pairs = zip(scan.listing.names, scan.listing.folders, strict=True)
-            example = next(name for name, folder in pairs if folder not in self.layout.places)
+            example = next(name for name, folder in pairs if folder not in self.tree.places)
             yield f"ignored {outside:,} outside the folders of the splits, such as {as_text(example)}"
         if ignored := scan.ignored.total():
             yield f"ignored {ignored:,} other file{'s' * (ignored != 1)}: {count_by_suffix(scan.ignored)}"
@@ -112,9 +111,9 @@ class Plan:
 
     def _barren_class_folders(self) -> list[str]:
         """Beside the folders of classes, those whose name is no class, as where a disk is not mounted."""
-        if not isinstance(self.label, ClassLabel) or self.labels_in_shards:
+        if not self.label or self.labels_in_shards:
             return []
-        parents, classes = self.layout.parents_of_classes, set(self.layout.classes)
+        parents, classes = self.tree.parents_of_classes, set(self.tree.classes)
         barren = set()
         for steps in (folder.split("/") for folder in self.scan.folders if is_visible(folder)):
             for level, name in enumerate(steps):

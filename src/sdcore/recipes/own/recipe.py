@@ -15,7 +15,7 @@ from sdcore.recipes.own.listing import Entry, as_text, entries
 from sdcore.recipes.own.plan import Plan
 from sdcore.recipes.own.scan import scan
 from sdcore.recipes.own.tables import TABLE_NAMES, Row
-from sdcore.recipes.own.tree import Place
+from sdcore.recipes.own.tree import SplitAndClass
 from sdcore.recipes.own.webdataset import Sample, samples
 from sdcore.schema import DatasetInfo, Version
 from sdcore.sources.archives.member import MAX_READ_BYTES
@@ -70,20 +70,20 @@ class FolderRecipe(BaseDatasetBuilder):
         for split in splits:
             for problem in plan.problems(split):
                 yield split, problem.where, problem.error
-        places = {folder: place for folder, place in plan.layout.places.items() if place.split in splits}
+        places = {folder: place for folder, place in plan.tree.places.items() if place.split in splits}
         if self._is_loose:
             yield from self._loose_rows(places)
             return
         files = entries(self.path, plan.scan.depth)
         yield from self._shard_rows(files, places) if plan.scan.shards else self._packed_rows(files, places)
 
-    def _loose_rows(self, places: Mapping[str, Place]) -> Routed:
+    def _loose_rows(self, places: Mapping[str, SplitAndClass]) -> Routed:
         (column,), listing = self._plan.scan.fields, self._plan.scan.listing
         for name, folder in zip(listing.names, listing.folders, strict=True):
             if place := places.get(folder):
                 yield place.split, as_text(name), self._row({column: self.path / name}, name, place.label, {})
 
-    def _packed_rows(self, files: Iterable[Entry], places: Mapping[str, Place]) -> Routed:
+    def _packed_rows(self, files: Iterable[Entry], places: Mapping[str, SplitAndClass]) -> Routed:
         (column,) = self._plan.scan.fields
         for entry in files:
             if entry.folder in places and column in entry.kinds:
@@ -96,7 +96,7 @@ class FolderRecipe(BaseDatasetBuilder):
                 )
                 yield split, as_text(entry.name), row
 
-    def _shard_rows(self, files: Iterable[Entry], places: Mapping[str, Place]) -> Routed:
+    def _shard_rows(self, files: Iterable[Entry], places: Mapping[str, SplitAndClass]) -> Routed:
         fields = self._plan.scan.fields
         in_tars = (e for e in files if e.in_tar and e.member.filename.lower() not in TABLE_NAMES)
 

@@ -9,12 +9,12 @@ from sdcore.sources.archives.split_folders import SPLIT_OF_FOLDER, split_level
 SPLITS = ("train", "validation", "test")
 
 
-class Place(NamedTuple):
+class SplitAndClass(NamedTuple):
     split: str
     label: str | None
 
 
-class Layout:
+class FolderTree:
     """The split and class of each folder that holds media. A folder outside the splits has no place.
 
     `wrapped` says that all lies in an archive's one top folder, which stands for the source itself.
@@ -33,7 +33,7 @@ class Layout:
             below = {folder: parts[wrapped:] for folder, parts in paths.items()}
         level = _class_level([parts for parts in below.values() if parts])
         self.places = {
-            folder: Place(splits[folder], as_text(parts[level]) if parts else None)
+            folder: SplitAndClass(splits[folder], as_text(parts[level]) if parts else None)
             for folder, parts in below.items()
         }
         self.parents_of_classes = {

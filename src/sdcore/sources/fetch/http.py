@@ -17,7 +17,7 @@ from sdcore.network.certificates import trust_advice
 from sdcore.schema import DownloadInfo
 from sdcore.sources.fetch.bodies import check_size, ends_properly, is_web_page
 from sdcore.sources.fetch.checksums import algorithms_for, check_pin, meets_pin
-from sdcore.sources.fetch.partials import Origin, PartialFile
+from sdcore.sources.fetch.partials import FirstResponse, PartialFile
 from sdcore.sources.fetch.routing import Router
 from sdcore.sources.fetch.urls import shown_url, site_mirror, urls_to_try
 
@@ -123,17 +123,17 @@ class Fetcher:
     def _resume_headers(self, url_digest: str) -> dict[str, str]:
         if not self._partial or not self._partial.size:
             return {}
-        origin = self._partial.origin
+        first = self._partial.first
         headers = {"Range": f"bytes={self._partial.size}-"}
-        if origin.validator and origin.url == url_digest:
-            return headers | {"If-Range": origin.validator}
+        if first.validator and first.url == url_digest:
+            return headers | {"If-Range": first.validator}
         # With no validator, only the pin would notice two files joined into one.
         return headers if self._pinned else {}
 
     def _receive(self, response: httpx.Response, url_digest: str, asked_for_rest: bool) -> PartialFile:
         partial = self._partial
         if partial and asked_for_rest and response.status_code in (206, 416):
-            if response.status_code == 416 and partial.size == partial.origin.total:
+            if response.status_code == 416 and partial.size == partial.first.total:
                 return partial
             total = _total_if_continues(response, partial, url_digest)
             if total is None:
@@ -143,7 +143,7 @@ class Fetcher:
         else:
             _check_status(response)
             partial, pieces = self._begin(response, url_digest)
-            total = partial.origin.total
+            total = partial.first.total
         self._copy(pieces, partial, total)
         return partial
 
@@ -165,8 +165,8 @@ class Fetcher:
         self._discard()
         length = headers.get("Content-Length", "")
         total = int(length) if length.isdecimal() and not encoded else None
-        origin = Origin(url_digest, None if encoded else _validator(response), total)
-        self._partial = PartialFile.start(self._folder, origin, self._algorithms)
+        first = FirstResponse(url_digest, None if encoded else _validator(response), total)
+        self._partial = PartialFile.start(self._folder, first, self._algorithms)
         return self._partial, itertools.chain([head], pieces)
 
     def _copy(self, pieces: Iterator[bytes], partial: PartialFile, total: int | None) -> None:
@@ -241,11 +241,11 @@ def _validator(response: httpx.Response) -> str | None:
 def _total_if_continues(response: httpx.Response, partial: PartialFile, url_digest: str) -> int | None:
     """The file's size, if this response holds the next bytes of the same file."""
     match = re.fullmatch(r"bytes (\d+)-\d+/(\d+)", response.headers.get("Content-Range", ""))
-    origin = partial.origin
-    if not match or int(match[1]) != partial.size or origin.total not in (None, int(match[2])):
+    first = partial.first
+    if not match or int(match[1]) != partial.size or first.total not in (None, int(match[2])):
         return None
     # Some servers ignore If-Range.
-    if origin.url == url_digest and origin.validator and _validator(response) not in (None, origin.validator):
+    if first.url == url_digest and first.validator and _validator(response) not in (None, first.validator):
         return None
     return int(match[2])
 

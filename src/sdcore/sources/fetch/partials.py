@@ -5,12 +5,9 @@ Each writer has a file of its own, `<id>.<owner>.part`, because a lock may do no
 over by a rename, which one process alone can win.
 """
 
-import hashlib
 import json
 import os
 import secrets
-import socket
-import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
@@ -19,15 +16,18 @@ from typing import Self
 
 from sdcore.events import Report
 from sdcore.sources.fetch.checksums import Hashes
+from sdcore.store.durable import sync
+from sdcore.store.owners import is_alive, this_process
 
 _NOBODY = "idle"
-# Well above the read timeout: a live writer on another node has written or given up by then.
-_ABANDONED_AFTER_S = 180
 
 
 @dataclass(frozen=True)
-class Origin:
-    """`url` is a digest, since a URL may hold credentials. `validator` is an ETag or a date."""
+class FirstResponse:
+    """The answer with which a partial file began.
+
+    `url` is a digest, since a URL may hold credentials. `validator` is an ETag or a date.
+    """
 
     url: str
     validator: str | None
@@ -35,28 +35,28 @@ class Origin:
 
 
 class PartialFile:
-    def __init__(self, path: Path, origin: Origin, hashes: Hashes) -> None:
-        self.path, self.origin, self.hashes = path, origin, hashes
+    def __init__(self, path: Path, first: FirstResponse, hashes: Hashes) -> None:
+        self.path, self.first, self.hashes = path, first, hashes
         self._file = path.open("r+b", buffering=0)
         self.size = self._file.seek(0, os.SEEK_END)
 
     @classmethod
-    def start(cls, folder: Path, origin: Origin, algorithms: Sequence[str]) -> Self:
-        path = folder / f"{secrets.token_hex(8)}.{_owner()}.part"
+    def start(cls, folder: Path, first: FirstResponse, algorithms: Sequence[str]) -> Self:
+        path = folder / f"{secrets.token_hex(8)}.{this_process()}.part"
         path.touch(exist_ok=False)
-        _note_of(path).write_text(json.dumps(asdict(origin)))
-        return cls(path, origin, Hashes(algorithms))
+        _note_of(path).write_text(json.dumps(asdict(first)))
+        return cls(path, first, Hashes(algorithms))
 
     @classmethod
     def take_over(cls, folder: Path, algorithms: Sequence[str], report: Report) -> Self | None:
         """The longest file that no live process is writing."""
         for path in _abandoned(folder):
-            mine = path.with_name(f"{_id_of(path)}.{_owner()}.part")
+            mine = path.with_name(f"{_id_of(path)}.{this_process()}.part")
             # Another process may win it, another user may own it, or a kill may have cut its note.
             with suppress(OSError, ValueError, TypeError):
-                origin = Origin(**json.loads(_note_of(path).read_text()))
+                first = FirstResponse(**json.loads(_note_of(path).read_text()))
                 path.rename(mine)
-                partial = cls(mine, origin, Hashes(algorithms))
+                partial = cls(mine, first, Hashes(algorithms))
                 try:
                     partial.hashes.update_from(mine, report)
                 except BaseException:
@@ -76,11 +76,7 @@ class PartialFile:
         os.fsync(self._file.fileno())
         self.path.replace(target)
         self.discard()
-        descriptor = os.open(target.parent, os.O_RDONLY)
-        # Some network file systems cannot sync a folder.
-        with suppress(OSError):
-            os.fsync(descriptor)
-        os.close(descriptor)
+        sync(target.parent)
 
     def release(self) -> None:
         """Leave it for the next attempt."""
@@ -112,31 +108,11 @@ def _note_of(path: Path) -> Path:
     return path.with_name(f"{_id_of(path)}.json")
 
 
-def _host() -> str:
-    return hashlib.sha256(socket.gethostname().encode()).hexdigest()[:8]
-
-
-def _owner() -> str:
-    return f"{_host()}-{os.getpid()}"
-
-
 def _abandoned(folder: Path) -> list[Path]:
     sizes = {}
     for path in folder.glob("[0-9a-f]" * 16 + ".*.part"):
         with suppress(FileNotFoundError):
             status, owner = path.stat(), path.name.split(".")[1]
-            if owner == _NOBODY or _died_here(owner) or time.time() - status.st_mtime > _ABANDONED_AFTER_S:
+            if owner == _NOBODY or not is_alive(owner, path):
                 sizes[path] = status.st_size
     return sorted(sizes, key=lambda path: -sizes[path])
-
-
-def _died_here(owner: str) -> bool:
-    import psutil
-
-    host, _, pid = owner.partition("-")
-    try:
-        return host == _host() and psutil.Process(int(pid)).status() == psutil.STATUS_ZOMBIE
-    except (psutil.NoSuchProcess, ValueError):
-        return True
-    except psutil.AccessDenied:
-        return False

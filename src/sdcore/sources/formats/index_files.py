@@ -8,9 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sdcore.errors import SdError, SourceError, library_error
-from sdcore.extras import require
+from sdcore.errors import SourceError
 from sdcore.sources.archives import Member, members, missing
+
+# Recipes that were copied from the first release import it from here.
+from sdcore.sources.formats.mat_arrays import mat_variable as mat_variable
 
 _HINT = "use the file as it was published"
 Convert = Callable[[str], Any]
@@ -119,17 +121,3 @@ def plain_file(path: Path, name: str) -> Member:
 
 def index_file(path: Path, name: str) -> IndexFile:
     return IndexFile.of(plain_file(path, name))
-
-
-def mat_variable(member: Member, name: str) -> Any:
-    """One array of a small MAT file older than version 7.3."""
-    loadmat = require("scipy.io", "mat").loadmat
-    try:
-        return loadmat(io.BytesIO(member.read()), variable_names=[name])[name]
-    except SdError:
-        raise
-    except (ImportError, AttributeError, MemoryError) as error:
-        # Not a TypeError: that is how scipy says that an element has the wrong type.
-        raise library_error(error, f"reading {member.where}") from error
-    except Exception as error:
-        raise SourceError(f"{member.where} is not a MAT file with the variable {name}", _HINT) from error

@@ -50,11 +50,17 @@ def read_pickled(member: Member, *keys: str) -> list[RawArray]:
     if member.size > MAX_PICKLE_BYTES:
         raise SourceError(f"{where} is larger than the {MAX_PICKLE_BYTES} bytes of a pickle", WRONG_FILE_HINT)
     with reading(where):
-        content = _Unpickler(member.open(), encoding="bytes").load()
-        values = {_text(key): value for key, value in content.items()} if isinstance(content, dict) else {}
-        if absent := [key for key in keys if key not in values]:
-            raise SourceError(f"{where} has no entry {absent[0]}", WRONG_FILE_HINT)
-        return [RawArray.of(_array(values[key]), f"{key} in {where}") for key in keys]
+        try:
+            content = _Unpickler(member.open(), encoding="bytes").load()
+            values = (
+                {_text(key): value for key, value in content.items()} if isinstance(content, dict) else {}
+            )
+            if absent := [key for key in keys if key not in values]:
+                raise SourceError(f"{where} has no entry {absent[0]}", WRONG_FILE_HINT)
+            return [RawArray.of(_array(values[key]), f"{key} in {where}") for key in keys]
+        except (TypeError, AttributeError) as error:
+            # A pickle is a program, so here it is the data that makes a wrong call.
+            raise ValueError(error) from error
 
 
 def _text(value: Any) -> Any:

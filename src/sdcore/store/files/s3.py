@@ -3,7 +3,7 @@
 import re
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TypeVar
 
 from obstore.exceptions import BaseError, PermissionDeniedError, UnauthenticatedError
@@ -48,6 +48,11 @@ class Objects:
     def folders(self, key: str) -> list[str]:
         with self._explaining("list", ""):
             return sorted(stoppably(lambda: self._store.list_with_delimiter(key))["common_prefixes"])
+
+    def size(self, key: str) -> int | None:
+        with suppress(FileNotFoundError), self._explaining("read", key, may_be_missing=True):
+            return stoppably(lambda: self._store.head(key))["size"]
+        return None
 
     def sizes(self, key: str) -> dict[str, int]:
         """Of every object under `key`, by the rest of its key."""

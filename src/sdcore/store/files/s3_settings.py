@@ -3,6 +3,7 @@
 import os
 import re
 from datetime import timedelta
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -35,7 +36,8 @@ class Settings:
     def __init__(self) -> None:
         endpoint = _endpoint()
         config = {setting: value for setting, name in _KEYS.items() if (value := _variable(name))}
-        if not {"access_key_id", "secret_access_key"} <= config.keys():
+        self._profile = None if config or _needs_no_keys() else _profile_provider()
+        if not self._profile and not {"access_key_id", "secret_access_key"} <= config.keys():
             _check_keys_are_not_needed(endpoint)
         attempts = _variable("AWS_MAX_ATTEMPTS") or str(_ATTEMPTS)
         if not attempts.isdecimal() or not 1 <= int(attempts) <= 1000:
@@ -60,6 +62,7 @@ class Settings:
         retrying = {"retry_timeout": _RETRY_UPLOADS_FOR} if body_bytes else {}
         return {
             "config": self._config,
+            "credential_provider": self._profile,
             "client_options": self._options | {"read_timeout": _SILENCE + sending},
             "retry_config": {"max_retries": self._retries, **retrying},
         }
@@ -115,16 +118,48 @@ def _endpoint() -> str:
     return ""
 
 
+def _needs_no_keys() -> bool:
+    return _variable("AWS_SKIP_SIGNATURE").lower() in ("true", "1") or any(map(_variable, _ROLES))
+
+
+def _has_profiles() -> bool:
+    file = Path(os.environ.get("AWS_SHARED_CREDENTIALS_FILE") or "~/.aws/credentials").expanduser()
+    return bool(_variable("AWS_PROFILE")) or file.exists()
+
+
+def _profile_provider() -> Any:
+    """What renews the keys of an AWS profile, single sign-on included. None without a profile or boto3."""
+    if not _has_profiles() or not find_spec("boto3") or _variable("AWS_EC2_METADATA_DISABLED") == "false":
+        return None
+    import boto3
+    import botocore.session
+    from botocore.exceptions import BotoCoreError, ClientError
+    from obstore.auth.boto3 import Boto3CredentialProvider
+
+    try:
+        session = botocore.session.get_session()
+        # A profile without keys must not fall back on the EC2 metadata address.
+        session.get_component("credential_provider").remove("iam-role")
+        provider = Boto3CredentialProvider(boto3.Session(botocore_session=session))
+        provider()
+    except (BotoCoreError, ClientError, ValueError) as error:
+        # Not its text, which can quote a line of the file.
+        raise SdError(
+            f"the AWS profile {_variable('AWS_PROFILE') or 'default'} gives no S3 credentials ({type(error).__name__})",
+            "check it with `aws configure list`; for single sign-on, run `aws sso login`",
+        ) from None
+    return provider
+
+
 def _check_keys_are_not_needed(endpoint: str) -> None:
     """With no keys, obstore asks the EC2 metadata address for a role. Allow that only where it is meant."""
-    if _variable("AWS_SKIP_SIGNATURE").lower() in ("true", "1") or any(map(_variable, _ROLES)):
+    if _needs_no_keys():
         return
     disabled = _variable("AWS_EC2_METADATA_DISABLED").lower()
-    has_profiles = Path("~/.aws/credentials").expanduser().exists()
-    meant_otherwise = endpoint or has_profiles or any(map(_variable, ["AWS_PROFILE", *_KEYS.values()]))
+    meant_otherwise = endpoint or _has_profiles() or any(map(_variable, _KEYS.values()))
     if disabled == "true" or (meant_otherwise and disabled != "false"):
         raise SdError(
             "there are no S3 credentials: AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY are not both set",
-            'set them; for a profile, run: eval "$(aws configure export-credentials --format env)"\n'
+            "set them, or name a profile in AWS_PROFILE, which needs the extra aws\n"
             "for a public bucket, set AWS_SKIP_SIGNATURE=true",
         )

@@ -1,12 +1,11 @@
-"""Checks of a step's arguments. A file gives them as text, so each is checked where it is read."""
+"""Checks the arguments of commands, steps and decoding configs. Each refusal names the value and the fix."""
 
 import difflib
-import math
 import reprlib
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Annotated, Any
 
-import numpy as np
+import msgspec
 
 from sdcore.errors import UsageError
 
@@ -26,28 +25,38 @@ def closest(word: object, known: Iterable[object], cutoff: float = 0.6) -> str |
     return spellings[matches[0]] if matches else None
 
 
+def _converted(name: str, value: Any, kind: Any, wanted: str) -> Any:
+    """NumPy's scalars count as Python's, and 2.0 as 2."""
+    plain = value.tolist() if hasattr(value, "tolist") else value
+    try:
+        return msgspec.convert(int(plain) if isinstance(plain, float) and plain.is_integer() else plain, kind)
+    except msgspec.ValidationError:
+        raise wrong(name, value, wanted) from None
+
+
 def flag(name: str, value: Any) -> bool:
-    if isinstance(value, bool | np.bool_ | int) and value in (0, 1):
-        return bool(value)
-    raise wrong(name, value, "true or false, without quotes")
-
-
-def _is_number(value: Any) -> bool:
-    finite = isinstance(value, float | np.floating) and math.isfinite(value)
-    return finite or (isinstance(value, int | np.integer) and not isinstance(value, bool))
+    kind = bool | Annotated[int, msgspec.Meta(ge=0, le=1)]
+    return bool(_converted(name, value, kind, "true or false, without quotes"))
 
 
 def number(name: str, value: Any, low: float = -1e30, high: float = 1e30) -> float:
-    if _is_number(value) and low <= value <= high:
-        return float(value)
     bounds = f" from {low:g} to {high:g}" if high < 1e30 else f" of {low:g} or more" if low > -1e30 else ""
-    raise wrong(name, value, f"a number{bounds}")
+    return float(
+        _converted(name, value, Annotated[float, msgspec.Meta(ge=low, le=high)], f"a number{bounds}")
+    )
 
 
-def whole(name: str, value: Any, low: int = 1, high: int = 2**31) -> int:
-    if _is_number(value) and value == int(value) and low <= value <= high:
-        return int(value)
-    raise wrong(name, value, f"a whole number from {low} to {high:,}")
+def whole(name: str, value: Any, low: int = 1, high: int | None = None) -> int:
+    bounds = f"of {low} or more" if high is None else f"from {low} to {high:,}"
+    return int(
+        _converted(name, value, Annotated[int, msgspec.Meta(ge=low, le=high)], f"a whole number {bounds}")
+    )
+
+
+def choice(name: str, value: Any, choices: Iterable[str]) -> str:
+    if isinstance(value, str) and value in choices:
+        return value
+    raise wrong(name, value, f"one of {', '.join(choices)}")
 
 
 def listed(value: Any) -> list[Any]:
@@ -72,12 +81,6 @@ def interval(name: str, value: Any) -> tuple[float, float]:
     if len(ends) != 2 or ends[0] > ends[1] or not ends[1]:
         raise wrong(name, value, "[lowest, highest]")
     return ends[0], ends[1]
-
-
-def choice(name: str, value: Any, choices: Iterable[str]) -> str:
-    if isinstance(value, str) and value in choices:
-        return value
-    raise wrong(name, value, f"one of {', '.join(choices)}")
 
 
 def key_list(value: Any) -> list[str]:

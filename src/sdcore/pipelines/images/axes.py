@@ -1,24 +1,8 @@
 """Which axis is which: T for frames, C for channels, H and W for a picture's sides, S for samples in time."""
 
-from collections.abc import Mapping
-from typing import Any
-
-from sdcore.features.base import Feature
-
-LAYOUTS = ("HW", "HWC", "CHW", "THW", "THWC", "TCHW", "CTHW")
+AXIS_ORDERS = ("HW", "HWC", "CHW", "THW", "THWC", "TCHW", "CTHW")
 _ARRAY_ORDER = ("HWC", "CHW", "THWC", "TCHW", "CTHW")
 _TENSOR_ORDER = ("CHW", "HWC", "TCHW", "THWC", "CTHW")
-
-
-def column_layouts(features: Mapping[str, Feature], format: str | None, video_decode: Any) -> dict[str, str]:
-    by_kind = {
-        "Image": "CHW" if format == "torch" else "HWC",
-        "Video": "THWC",
-        "Series": "CS",
-        "Audio": "CS",
-    }
-    layouts = {name: by_kind[feature.kind] for name, feature in features.items() if feature.kind in by_kind}
-    return layouts | ({video_decode.column: video_decode.layout} if video_decode else {})
 
 
 def likely_layout(shape: tuple[int, ...], tensor: bool, stored: str) -> str | None:

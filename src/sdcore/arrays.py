@@ -1,4 +1,4 @@
-"""Treats NumPy arrays and torch tensors alike, without importing torch."""
+"""Treats NumPy arrays and torch tensors alike, and knows PIL's images, without importing torch or Pillow."""
 
 import sys
 from collections.abc import Callable
@@ -38,3 +38,7 @@ def computed(function: Callable[..., Any], *values: Any) -> Any:
     if all(is_tensor(v) and v.is_cpu and not v.requires_grad and v.element_size() >= 4 for v in values):
         return like(values[0], function(*(value.numpy() for value in values)))
     return function(*values)
+
+
+def is_picture(value: Any) -> bool:
+    return isinstance(value, imported("PIL.Image", "Image") or ())

@@ -1,0 +1,33 @@
+"""What decides the random draws that are made while a row is read."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Draws(NamedTuple):
+    """`seed` is that of the batches that are being read, if they were given one.
+
+    The two formulas are part of the released behaviour: saved runs must replay.
+    """
+
+    epoch: int = 0
+    seed: int | None = None
+
+    def of_pipeline(self, own_seed: int, index: int) -> tuple[int, ...]:
+        """The seed of a pipeline's run on the cache's row `index`."""
+        return own_seed, self.seed or 0, self.epoch, index
+
+    def of_clip(self, own_seed: int | None, position: int, index: int) -> np.random.Generator:
+        """For a random clip or crop. A seed of its own decides alone; with no seed at all, it is fresh."""
+        if own_seed is not None:
+            # In epoch 0 this is `default_rng(seed + position)`, as in stable-datasets.
+            return np.random.default_rng([own_seed + position, self.epoch])
+        return np.random.default_rng(
+            None if self.seed is None else [*divmod(self.seed, 1 << 32), self.epoch, index]
+        )
+
+
+# Making one would add a tenth to the time of reading a small row.
+in_epoch = lru_cache(maxsize=8)(Draws)

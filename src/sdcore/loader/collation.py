@@ -1,0 +1,43 @@
+"""Joins rows that steps or a transform have worked on into the batch that plain reading would give."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from sdcore.arrays import is_picture
+from sdcore.features.base import Column, stack
+from sdcore.loader.formatting import Formatter, Request, Row
+
+
+class Collation:
+    """Make it from the formatted rows, before anything changes them."""
+
+    def __init__(
+        self, rows: list[Row], formatter: Formatter, stored: Mapping[str, Column], request: Request
+    ) -> None:
+        self._formatter, self._stored, self._request = formatter, stored, request
+        self._originals = [
+            {k: v for k, v in row.items() if isinstance(v, int | float | list)} for row in rows
+        ]
+
+    def __call__(self, rows: list[Any], *, keep_pictures: bool = False) -> Any:
+        """Rows that are not dicts with the same keys are only stacked, or stay a list."""
+        if not all(isinstance(row, dict) and row.keys() == rows[0].keys() for row in rows):
+            return stack(rows)
+        batch: Row = {}
+        for key in rows[0]:
+            values = [row[key] for row in rows]
+            if key in self._stored and self._is_untouched(key, values):
+                # Python's numbers have forgotten the column's type.
+                made = self._formatter.batch({key: self._stored[key]}, self._request)
+            else:
+                values = [np.asarray(v) if is_picture(v) and not keep_pictures else v for v in values]
+                feature = self._formatter.features.get(key)
+                made = feature.collate(key, values) if feature else {key: stack(values)}
+            # A key that the rows have themselves wins over one that a column adds.
+            batch |= {name: value for name, value in made.items() if name == key or name not in rows[0]}
+        return batch
+
+    def _is_untouched(self, key: str, values: list[Any]) -> bool:
+        return all(key in old and old[key] is new for old, new in zip(self._originals, values, strict=True))

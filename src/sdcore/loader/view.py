@@ -1,0 +1,91 @@
+"""What a dataset shows: which rows, read how, in which epoch. Batches and samplers work on this."""
+
+import operator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from sdcore.draws import Draws
+from sdcore.errors import UsageError
+from sdcore.layouts.backend import RowsBackend
+from sdcore.loader.formatting import Request, cut
+from sdcore.loader.reader import Reader
+from sdcore.loader.selection import Selection
+from sdcore.loader.shared_counter import SharedCounter
+
+# Plain iteration reads about this much at once.
+_ITERATION_BYTES = 1 << 20
+# Rows are gathered many at a time, which spreads Lance's fixed cost. They are decoded few at a time, as
+# tensors that were made together share their storage, and a pickle of one holds all of it.
+_GATHERED, _DECODED = 1 << 16, 64
+
+
+class View:
+    def __init__(self, reader: Reader, selection: Selection, epoch: int = 0) -> None:
+        self.reader = reader
+        self.selection = selection
+        # The epoch of seeded draws, which a sampler moves too; and the one that the job last chose.
+        self.epoch = SharedCounter(epoch)
+        self.chosen_epoch = epoch
+
+    def __len__(self) -> int:
+        return len(self.selection)
+
+    def changed(self, selection: Selection | None = None, **reader: Any) -> "View":
+        """A view with an epoch of its own, and other rows or other fields of its reader."""
+        selection = self.selection if selection is None else selection
+        return View(replace(self.reader, **reader), selection, self.chosen_epoch)
+
+    def request(self, keys: Iterable[int]) -> Request:
+        positions = self.selection.positions(keys)
+        return Request(self.selection.indices(positions), positions, Draws(self.epoch.value))
+
+    def rows_at(self, positions: Sequence[int] | np.ndarray) -> Iterator[Any]:
+        reader = self.reader
+        # Decoded video, and what a pipeline makes, can be any size.
+        unbounded = reader.pipeline or reader.formatter.video_decode
+        block = min(reader.backend.rows_within(_ITERATION_BYTES, reader.stored_names), _GATHERED // 16)
+        step = 1 if unbounded else min(block, _DECODED)
+        for start in range(0, len(positions), block):
+            request = self.request(positions[start : start + block])
+            stored = reader.gather(request.indices, request.draws)
+            for at in range(0, len(request.indices), step):
+                some = request.cut(at, at + step)._replace(draws=Draws(self.epoch.value))
+                yield from reader.rows(some, cut(stored, at, at + step))
+
+    def column(self, name: str) -> list[Any]:
+        """The values of a view that has this one column, and neither pipeline nor transform."""
+        reader = self.reader
+        if reader.formatter.video_decode:
+            return [row[name] for row in self.rows_at(range(len(self)))]
+        light = reader.formatter.features[name].is_light
+        block = _GATHERED if light else reader.backend.rows_within(16 * _ITERATION_BYTES, reader.stored_names)
+        values: list[Any] = []
+        for start in range(0, len(self), block):
+            request = self.request(np.arange(start, min(start + block, len(self))))
+            cells = reader.backend.drawing(request.draws).column(request.indices, reader.columns[name])
+            for at in range(0, len(cells), _DECODED):
+                values.extend(reader.formatter.values(name, cells[at : at + _DECODED]))
+        return values
+
+    def table(self) -> pa.Table:
+        reader, selection, backend = self.reader, self.selection, self.reader.backend
+        if not isinstance(backend, RowsBackend):
+            raise UsageError("windows are cut when they are read, so they form no table")
+        indices = selection.indices(np.arange(len(selection)))
+        start, stop = (int(indices.min()), int(indices.max()) + 1) if len(indices) else (0, 0)
+        names, schema = reader.stored_names or list(backend.features), backend.features.arrow_schema()
+        table = pa.Table.from_batches(
+            backend.record_batches(start, stop, names), pa.schema(map(schema.field, names))
+        )
+        table = table.select(reader.stored_names).rename_columns(list(reader.columns))
+        return table if np.array_equal(indices, np.arange(start, stop)) else table.take(indices - start)
+
+
+def check_epoch(epoch: int) -> int:
+    if not 0 <= operator.index(epoch) < 1 << 32:
+        raise UsageError(f"epoch is {epoch}", "count epochs from 0")
+    return int(epoch)

@@ -1,0 +1,70 @@
+"""What `inspect` returns, and `--json` prints."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from sdcore.options import StoreOptions
+from sdcore.store.manifest import About, Provenance
+from sdcore.store.side_files import SkippedInput
+
+
+@dataclass(frozen=True)
+class CacheDetails:
+    recipe_version: str
+    features: list[dict[str, Any]]
+    # By column: rows in each class, and figures such as clips, frames and seconds.
+    class_counts: dict[str, dict[str, int]]
+    totals: dict[str, dict[str, int | float]]
+    options: StoreOptions
+    provenance: Provenance
+    about: About
+    num_files: int
+    skipped_inputs: list[SkippedInput] = field(default_factory=list)
+    python: str | None = None
+
+
+@dataclass(frozen=True)
+class CacheEntry:
+    """One split of one variant. `path` is its folder, and `build_path` holds the data files."""
+
+    name: str
+    config: str | None
+    variant: str | None
+    split: str
+    layout: str
+    num_rows: int
+    bytes: int
+    path: Path | str
+    address: str | None = None
+    foreign: bool = False
+    build_path: Path | str | None = None
+    built: datetime | None = None
+    skipped: int = 0
+    warning: str | None = None
+    details: CacheDetails | None = None
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Bytes. For a root the kinds add up to `total`, which is every file under it."""
+
+    caches: int
+    superseded: int = 0
+    unfinished: int = 0
+    running: int = 0
+    downloads: int = 0
+    foreign: int = 0
+    other: int = 0
+    total: int = 0
+
+
+@dataclass(frozen=True)
+class Inspection:
+    root: Path | str
+    # None for a whole root.
+    address: str | None
+    caches: list[CacheEntry]
+    usage: Usage
+    preview: Path | None = None

@@ -1,0 +1,49 @@
+"""What `prepare` and `convert` are asked to do, checked and in one object."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+from sdcore.building.settings import RunSettings
+from sdcore.errors import UsageError
+from sdcore.operations.requests import listed, parse_size
+from sdcore.options import StoreOptions
+from sdcore.recipes.assets import SourceOptions
+from sdcore.store.address import check_name
+from sdcore.store.root import Root, absolute
+
+
+@dataclass(frozen=True)
+class BuildRequest:
+    root: Root
+    name: str | None
+    variant: str | None
+    splits: str | Iterable[str] | None
+    options: StoreOptions
+    settings: RunSettings
+    sources: SourceOptions
+
+    @classmethod
+    def of(cls, arguments: Mapping[str, Any]) -> Self:
+        """From the keyword arguments of `prepare`. Each goes to the options that have a field of its name."""
+        given = {name: value for name, value in arguments.items() if value is not None}
+        if (given.get("format"), given.get("video")) == ("arrow", "frames"):
+            raise UsageError("frames are stored in Lance", "leave out --format arrow")
+        if "pipeline" in given:
+            from sdcore.building.baking import check_bakeable
+            from sdcore.pipelines import read_steps
+
+            given["pipeline"] = check_bakeable(read_steps(given["pipeline"])) or None
+        given["shard_size"] = parse_size(given.get("shard_size"), "--shard-size")
+        given["paths"] = [absolute(path) for path in listed(given.get("source"))]
+
+        def made(kind: Any) -> Any:
+            return kind(**{field.name: given[field.name] for field in fields(kind) if field.name in given})
+
+        return cls(
+            Root.locate(*map(given.get, ("cache_dir", "download_dir", "processed_cache_dir"))),
+            check_name(given["name"], "name") if "name" in given else None,
+            given.get("variant"),
+            given.get("split"),
+            *map(made, (StoreOptions, RunSettings, SourceOptions)),
+        )
