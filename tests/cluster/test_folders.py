@@ -144,8 +144,8 @@ def test_eight_ranks_leave_a_good_copy_where_locks_do_nothing(root, shared, monk
         (flip, "does not match its SHA-256"),
         (os.unlink, "is missing"),
         (lambda path: os.truncate(path, 5), "has 5 bytes"),
-        (lambda path: os.truncate(path, 1 << 40), "has more than its"),
-        (lambda path: (path.unlink(), os.mkfifo(path)), "is missing"),
+        (lambda path: os.truncate(path, 1 << 40), f"has {1 << 40} bytes"),
+        (lambda path: (path.unlink(), os.mkfifo(path)), "has 0 bytes"),
     ],
 )
 def test_damage_at_the_source_is_named_and_never_published(root, shared, damage, problem):

@@ -178,6 +178,9 @@ def test_a_transport_stream_is_a_video_and_typescript_is_not(tmp_path, packed):
     write_archive(tmp_path / "data.tgz", files)
     (row,) = prepared(tmp_path / ("data.tgz" if packed else "data"))["train"]
     assert (row["file_name"], row["video"].num_frames) == ("clip.ts", 10)
+    for cut in (b"", made[:100]):
+        with pytest.raises(sdcore.BadInput, match=r"cut\.ts"):
+            prepared(write_files(tmp_path / "data", {"cut.ts": cut}), force=True)
 
 
 @pytest.mark.parametrize("source", ["data", "data.zip", "shard.tar"])

@@ -156,6 +156,38 @@ def test_a_rebuild_says_what_it_lost_and_renumbered(sd, tmp_path):
     assert "cat 1 -> 0, dog 2 -> 1" in said and "no longer has the split test" in said
 
 
+@pytest.mark.parametrize(
+    ("files", "links", "warning"),
+    [
+        ("train/cat/1", "val>../mount", "the folders of these splits hold no images: validation"),
+        ("cat/1 dog/1", "cow>dog", "so they are no classes: cow"),
+        ("bus/1 car/1 train/1 train/old/2", "", "ignored 2 outside the folders of the splits"),
+        ("test/cat/1", "train.tar>../train.tar", "archives beside media files are not opened"),
+    ],
+)
+def test_a_large_loss_is_a_warning(tmp_path, files, links, warning):
+    (tmp_path / "mount").mkdir()
+    write_archive(tmp_path / "train.tar", {"cat/1.png": png(0)})
+    with pytest.warns(sdcore.DataWarning, match=warning):
+        prepared(tree(tmp_path / "data", files, links))
+
+
+def test_a_rebuild_with_fewer_rows_and_an_updated_tar_warn(tmp_path):
+    prepared(source := tree(tmp_path / "data", "cat/1 cat/more/2"))
+    (source / "cat/more/2.png").unlink()
+    with pytest.warns(sdcore.DataWarning, match="train had 2 rows, and now has 1"):
+        prepared(source)
+    for mode in ("-cf", "-rf"):
+        subprocess.run([need_program("tar"), mode, "twice.tar", "data/cat/1.png"], cwd=tmp_path, check=True)
+    with pytest.warns(sdcore.DataWarning, match="holds twice: data/cat/1.png"):
+        sdcore.prepare(tmp_path / "twice.tar", workers=1)
+
+
+def test_a_systems_own_folders_are_no_classes(tmp_path):
+    source = tree(tmp_path / "data", "cat/1 dog/1 @eaDir/1.png/THUMB cat/@eaDir/1.png/THUMB lost+found/9")
+    assert named(prepared(source)) == {"train": ["cat/1.png cat", "dog/1.png dog"]}
+
+
 def test_a_class_added_at_the_end_renumbers_nothing(tmp_path):
     source, events = tree(tmp_path / "data", "cat/1 dog/1"), []
     prepared(source)

@@ -3,8 +3,8 @@
 import subprocess
 import sys
 
-import cv2
 import numpy as np
+import PIL.Image
 import pytest
 
 import sdcore
@@ -83,7 +83,8 @@ def test_resize_keeps_the_aspect_and_crop_cuts_the_square(clips):
         return clips.set_video_decode(VideoDecodeConfig(2, **fields, **PLAIN))[row]["video"]
 
     scaled = read(resize=32)
-    assert np.array_equal(scaled[1], cv2.resize(read()[1], (57, 32), interpolation=cv2.INTER_AREA))
+    expected = PIL.Image.fromarray(read()[1]).resize((57, 32), PIL.Image.Resampling.BILINEAR)
+    assert np.abs(scaled[1].astype(int) - expected).max() <= 1
     assert read(2, resize=16).shape == (2, 24, 16, 3)
     assert read(resize=(10, 20), crop="center").shape == (2, 10, 20, 3)
     assert np.array_equal(read(resize=32, crop="center"), scaled[:, :, 12:44])

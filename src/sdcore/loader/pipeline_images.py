@@ -18,7 +18,7 @@ from sdcore.loader.formatting import Formatter
 from sdcore.pipelines.core.randomness import Run
 from sdcore.pipelines.core.step import is_built_in
 from sdcore.pipelines.images.geometry import Geometric, Operation, size_after, transform
-from sdcore.pipelines.images.partial_jpeg import PartialJpeg
+from sdcore.pipelines.images.reduced_jpeg import ReducedJpeg
 from sdcore.pipelines.images.steps import Normalize
 
 # Floats are made this many at a time, so that every pass over them finds them in the CPU's cache.
@@ -106,12 +106,12 @@ class ImageStages:
                 pixels = self.feature.decode(cell, plain)
                 yield pixels, operations if jpeg else geometry.plan(pixels.shape[0], pixels.shape[1], run)
 
-    def _plan(self, cell: Any, geometry: Geometric, run: Run) -> tuple[PartialJpeg | None, list[Operation]]:
+    def _plan(self, cell: Any, geometry: Geometric, run: Run) -> tuple[ReducedJpeg | None, list[Operation]]:
         header = jpeg_header(cell)
         if header is None or header.orientation != 1 or header.height * header.width > MAX_PIXELS:
             return None, []
         operations = geometry.plan(header.height, header.width, run)
-        return PartialJpeg(cell, header, self.feature.mode or header.mode, operations), operations
+        return ReducedJpeg(cell, header, self.feature.mode or header.mode, operations), operations
 
     def _formatted(self, pixels: np.ndarray) -> Any:
         as_tensor = self.reading.format == "torch"

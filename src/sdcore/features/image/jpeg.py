@@ -12,8 +12,8 @@ from sdcore.errors import BadInput
 Bytes = bytes | memoryview
 
 ORIENTATION_TAG = 0x0112
-_COLORSPACES = {"L": "GRAY", "RGB": "RGB", "RGBA": "RGBA", "CMYK": "CMYK"}
-_APP1, START_OF_SCAN = 0xE1, 0xDA
+COLORSPACES = {"L": "GRAY", "RGB": "RGB", "RGBA": "RGBA", "CMYK": "CMYK"}
+_APP1, _START_OF_SCAN = 0xE1, 0xDA
 # The warnings of libjpeg that mean lost pixels. The rest concern padding and odd headers.
 _LOSSES = ("premature end", "bad huffman code", "bad arithmetic code", "instead of rst")
 
@@ -54,7 +54,7 @@ def decode_jpeg(
 
     try:
         pixels: np.ndarray = simplejpeg.decode_jpeg(
-            data, _COLORSPACES[mode], min_height=at_least[0], min_width=at_least[1], buffer=buffer
+            data, COLORSPACES[mode], min_height=at_least[0], min_width=at_least[1], buffer=buffer
         )
     except ValueError as error:
         if any(loss in str(error).lower() for loss in _LOSSES):
@@ -69,22 +69,22 @@ def _orientation(data: Bytes) -> int:
     Every read asks for it, and Pillow's parser takes longer than the decoding of a small picture.
     """
     with suppress(struct.error):
-        for marker, _, content in segments(data):
+        for marker, content in segments(data):
             if marker == _APP1 and content[:6] == b"Exif\0\0":
                 return _tiff_orientation(content[6:])
     return 1
 
 
-def segments(data: Bytes) -> Iterator[tuple[int, int, memoryview]]:
-    """The marker, position and content of each segment, up to the header of the first scan or a fault."""
+def segments(data: Bytes) -> Iterator[tuple[int, memoryview]]:
+    """The marker and content of each segment, up to the header of the first scan or a fault."""
     view, at, marker = memoryview(data), 2, 0
-    while marker != START_OF_SCAN and at + 4 <= len(view):
+    while marker != _START_OF_SCAN and at + 4 <= len(view):
         lead, marker, length = struct.unpack_from(">BBH", view, at)
         if lead != 0xFF:
             return
         # A marker may be preceded by any number of 0xFF bytes.
         if marker != 0xFF:
-            yield marker, at, view[at + 4 : at + 2 + length]
+            yield marker, view[at + 4 : at + 2 + length]
         at += 1 if marker == 0xFF else 2 + length
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from sdcore.events import Caution, Notice, Report, first_few
+from sdcore.events import Caution, Report, first_few
 from sdcore.operations.prepare.existing import manifests_of
 from sdcore.store.address import Address
 from sdcore.store.manifest import Manifest
@@ -24,7 +24,7 @@ def telling_differences(root: Root, address: Address, report: Report) -> Iterato
     replaced = [old for old in before.values() if old.variant == address.variant]
     for old in replaced:
         if old.split in built and (rows := built[old.split].num_rows) < old.num_rows:
-            report(Notice(f"{address} {old.split} had {old.num_rows:,} rows, and now has {rows:,}"))
+            report(Caution(f"{address} {old.split} had {old.num_rows:,} rows, and now has {rows:,}"))
     for line in dict.fromkeys(line for old in replaced for line in _class_changes(old, new)):
         report(Caution(f"{address}: {line}"))
     # A baked pipeline may drop or change a column on purpose.

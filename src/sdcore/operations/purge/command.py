@@ -102,11 +102,13 @@ def _delete(item: PurgeItem, report: Report) -> None:
     for folder in item.members:
         if build_state(SplitFolder(folder.parents[1]), folder) not in ("live", "running"):
             delete_build(folder)
+    spared = any(item.path.glob(f"*/{MANIFEST}"))
     for split in splits:
         # What a process that was killed while it published left behind.
         for draft in split.path.glob(f"{MANIFEST}.*.tmp") if not split.build_folders() else ():
             draft.unlink(missing_ok=True)
-        if item.kind == "cache":
+        # A split that was spared still lists this one.
+        if item.kind == "cache" and not spared:
             (split.path / WITHDRAWN).unlink(missing_ok=True)
         split.prune()
 

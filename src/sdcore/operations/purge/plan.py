@@ -152,11 +152,8 @@ class Planner:
             }
             # A split whose build folder is lost still has its manifest to delete.
             lost = [u.live.folder for u in usages if u.live and not u.live.folder.exists()]
-            if (
-                builds
-                or lost
-                or any((u.split.path / name).exists() for u in usages for name in (MANIFEST, WITHDRAWN))
-            ):
+            withdrawn = any(folder.glob(f"*/{WITHDRAWN}")) and not any(folder.glob(f"*/{MANIFEST}"))
+            if builds or lost or withdrawn or any(usage.split.manifest_path.exists() for usage in usages):
                 live = [time for build, time in builds.items() if build.state == "live"]
                 built = max(live or builds.values(), default=self._now)
                 members = [*(build.folder for build in builds), *lost]

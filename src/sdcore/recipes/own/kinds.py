@@ -38,9 +38,9 @@ def _kinds_by_content(member: Member) -> tuple[str, ...]:
 
 
 def _is_transport_stream(member: Member) -> bool:
-    """TypeScript and the time series of the UCR archive are `.ts` too. A packet starts with a G."""
+    """TypeScript and the UCR archive's series are `.ts` too, but text. A cut video must fail by name."""
     try:
         head = member.open().read(1024)
     except SourceError:
         return True
-    return b"\0" in head and any(head[at::size][:3] == b"GGG" for at, size in [(0, 188), (4, 192), (0, 204)])
+    return not head or b"\0" in head or b"\xff" in head

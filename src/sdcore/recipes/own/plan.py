@@ -85,7 +85,9 @@ class Plan:
         yield f"found {self.rows.total():,} {noun}: {counts}"
         if self.label and (names := self.label.class_names):
             yield f"{len(names):,} {'class' if len(names) == 1 else 'classes'}: {first_few(names)}"
-            if self._unlabelled and not self.labels_in_shards:
+            if scan.shards and self.labels_in_shards and (count := scan.shards.labels[None]):
+                yield f"samples whose .cls file is absent, empty or -1 get the label -1: {count:,}"
+            elif self._unlabelled and not self.labels_in_shards:
                 yield f"files in no class folder get the label -1: {self._unlabelled:,}"
         elif self.label:
             yield "a .cls number is negative or a million or more, so label holds plain numbers"
@@ -97,15 +99,26 @@ class Plan:
         if outside := len(scan.listing) - self.rows.total():
             pairs = zip(scan.listing.names, scan.listing.folders, strict=True)
             example = next(name for name, folder in pairs if folder not in self.tree.places)
-            yield f"ignored {outside:,} outside the folders of the splits, such as {as_text(example)}"
+            yield Caution(
+                f"ignored {outside:,} outside the folders of the splits, such as {as_text(example)}"
+            )
         if ignored := scan.ignored.total():
             yield f"ignored {ignored:,} other file{'s' * (ignored != 1)}: {count_by_suffix(scan.ignored)}"
         if scan.archives:
-            yield "archives beside media files are not opened: give one as the path to read it"
+            yield Caution("archives beside media files are not opened: give one as the path to read it")
         for why, count in scan.omitted.items():
             line = f"left out {why.value}: {count:,}, such as {as_text(scan.first_omitted[why])}"
             # In a tar, a file that has two names is a link under the second.
             yield Caution(f"{line}; unpack the archive to take them") if why is Omission.PACKED_LINK else line
+        named = {split_and_rest(folder.split("/"))[0] for folder in scan.folders if is_visible(folder)}
+        if not self.tree.class_named_like_split and (empty := sorted(filter(None, named - {*self.splits}))):
+            yield Caution(f"the folders of these splits hold no {noun}: {', '.join(empty)}")
+        if not scan.source.is_dir() or scan.depth:
+            repeated = [as_text(name) for name, count in Counter(scan.listing.names).items() if count > 1]
+            if repeated:
+                yield Caution(
+                    f"each copy is a row of files that an archive holds twice: {first_few(repeated)}"
+                )
         if barren := self._barren_class_folders():
             yield Caution(f"these folders hold no {noun}, so they are no classes: {first_few(barren)}")
 

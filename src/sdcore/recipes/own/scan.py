@@ -74,7 +74,7 @@ class Scan:
         self.omitted[left_out.why] += 1
         self.first_omitted.setdefault(left_out.why, left_out.name)
         if left_out.why is not Omission.CACHES:
-            self.folders.add(left_out.name if left_out.why is Omission.EMPTY else folder)
+            self.folders.add(left_out.name if left_out.why in (Omission.EMPTY, Omission.REPEATED) else folder)
 
     def _files_in_tars(self, files: Iterator[Entry]) -> Iterator[Entry]:
         """Take note of every file, and pass on those that may belong to WebDataset samples."""

@@ -5,6 +5,11 @@ from collections.abc import Callable
 from enum import Enum
 from typing import BinaryIO, Literal, NamedTuple
 
+# Resource forks of macOS, thumbnails and waste baskets of Synology and Windows, and what fsck recovered.
+_SYSTEM_FOLDERS = frozenset(
+    ["__MACOSX", "@eaDir", "#recycle", "$RECYCLE.BIN", "System Volume Information", "lost+found"]
+)
+
 
 class Omission(Enum):
     """Why something in a source is no file to read. Each value is a noun for a report."""
@@ -23,8 +28,7 @@ class LeftOut(NamedTuple):
 
 
 def is_hidden(name: str) -> bool:
-    """`__MACOSX` holds the resource forks of the files beside it."""
-    return name.startswith(".") or name == "__MACOSX"
+    return name.startswith(".") or name in _SYSTEM_FOLDERS
 
 
 def plain_name(stored: str) -> str:

@@ -7,6 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from sdcore.errors import SourceError
+from sdcore.sources.archives.names import is_hidden
 from sdcore.sources.archives.reading import Archive, Member, has_random_access, members
 
 _GROUP_BYTES = 32 << 20
@@ -77,4 +78,4 @@ def _outer(path: Path, modified: int) -> Archive:
 
 def _may_enter(folder: Path) -> bool:
     leads_back = folder.is_symlink() and any(folder.resolve() == above.resolve() for above in folder.parents)
-    return not folder.name.startswith(".") and folder.name != "__MACOSX" and not leads_back
+    return not is_hidden(folder.name) and not leads_back

@@ -1,4 +1,4 @@
-"""MAT files older than version 7.3, through SciPy, which loads a variable whole."""
+"""MAT files of versions 5 to 7, through SciPy, which loads a variable whole."""
 
 from typing import Any
 
@@ -11,6 +11,9 @@ def mat_variable(member: Member, name: str) -> Any:
     from scipy.io import loadmat
 
     try:
+        # SciPy would take any other bytes for a file of version 4, whose sizes it believes.
+        if member.open().read(128)[126:] not in (b"IM", b"MI"):
+            raise ValueError("it lacks the header")
         return loadmat(member.open(), variable_names=[name])[name]
     except SdError:
         raise

@@ -52,7 +52,11 @@ def listed_examples(
             )
     for name, entry in listed.items():
         if isinstance(entries[spelling(name)], Listed):
-            yield entry.split, name, BadInput(f"the index lists {name}, but there is no such file")
+            yield (
+                entry.split,
+                name,
+                BadInput(f"the index lists {name}, but there is no such file, or in an archive only a link"),
+            )
 
 
 def video_content(member: Member) -> Any:

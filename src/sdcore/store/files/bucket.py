@@ -80,4 +80,4 @@ class Bucket:
 def _split_at_builds(key: str) -> tuple[str, bool, str]:
     """For processed/sd-caches/NAME/CONFIG/VARIANT/SPLIT/builds/REST: up to `builds`, True, and REST."""
     steps = key.split("/")
-    return "/".join(steps[:7]), len(steps) >= 7, "/".join(steps[7:])
+    return "/".join(steps[:7]), steps[6:7] == ["builds"], "/".join(steps[7:])

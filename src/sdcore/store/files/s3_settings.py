@@ -143,9 +143,10 @@ def _profile_provider() -> Any:
         provider = Boto3CredentialProvider(boto3.Session(botocore_session=session))
         provider()
     except (BotoCoreError, ClientError, ValueError) as error:
+        name = _variable("AWS_PROFILE") or "default"
         # Not its text, which can quote a line of the file.
         raise SdError(
-            f"the AWS profile {_variable('AWS_PROFILE') or 'default'} gives no S3 credentials ({type(error).__name__})",
+            f"there are no S3 credentials in the AWS profile {name} ({type(error).__name__})",
             "check it with `aws configure list`; for single sign-on, run `aws sso login`",
         ) from None
     return provider

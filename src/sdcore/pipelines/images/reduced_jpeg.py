@@ -1,0 +1,64 @@
+"""Decodes a JPEG at the smallest scale that a crop and a resize allow."""
+
+import math
+
+import numpy as np
+
+from sdcore.features.image.decoding import CHANNELS
+from sdcore.features.image.jpeg import COLORSPACES, Bytes, JpegHeader, segments
+from sdcore.features.image.resizing import filters
+from sdcore.pipelines.images.geometry import Crop, Operation, Scale
+
+# libjpeg's own shrinking is a poor filter. With this much left for the resize, its errors average out.
+_LEFT_FOR_RESIZE = 2
+_QUANTISATION = 0xDB
+
+
+class ReducedJpeg:
+    """A plan: `decode` gives pixels of `shape`, and `operations` turn those into what was asked for."""
+
+    __slots__ = ("_colorspace", "_data", "_fast", "operations", "shape")
+
+    def __init__(self, data: Bytes, header: JpegHeader, mode: str, operations: list[Operation]) -> None:
+        crop, rest = Crop(0, 0, header.height, header.width), list(operations)
+        while rest and isinstance(inner := rest[0], Crop):
+            crop = Crop(crop.top + inner.top, crop.left + inner.left, inner.height, inner.width)
+            del rest[0]
+        scale = rest[0] if rest and isinstance(rest[0], Scale) else None
+        factor = _reduction(crop, scale) if scale else 1
+        # The fast inverse DCT is within 43 dB of the exact one, but for files of a quality over 95.
+        self._fast = scale is not None and _first_step(data) > 1
+        self._data, self._colorspace = data, COLORSPACES[mode]
+        self.shape = (math.ceil(header.height / factor), math.ceil(header.width / factor), *CHANNELS[mode])
+        if scale and factor > 1:
+            top, left, height, width = (side / factor for side in crop)
+            rest[0] = scale._replace(box=(left % 1, top % 1, width, height))
+            crop = Crop(int(top), int(left), math.ceil(top % 1 + height), math.ceil(left % 1 + width))
+        self.operations = [crop, *rest]
+
+    def decode(self, scratch: np.ndarray) -> np.ndarray | None:
+        """The pixels, in `scratch`. None if libjpeg complains, which leaves the file to the plain path."""
+        import simplejpeg
+
+        height, width = self.shape[:2]
+        try:
+            simplejpeg.decode_jpeg(
+                self._data, self._colorspace, self._fast, min_height=height, min_width=width, buffer=scratch
+            )
+        except ValueError:
+            return None
+        return np.ndarray(self.shape, np.uint8, scratch)
+
+
+def _reduction(crop: Crop, scale: Scale) -> int:
+    if not filters(scale.interpolation, scale.antialias):
+        return 1
+    room = min(crop.height / max(scale.height, 16), crop.width / max(scale.width, 16)) / _LEFT_FOR_RESIZE
+    return next((factor for factor in (8, 4, 2) if factor <= room), 1)
+
+
+def _first_step(data: Bytes) -> int:
+    """The step by which the first quantisation table rounds a block's mean."""
+    return next(
+        (table[1] for marker, table in segments(data) if marker == _QUANTISATION and len(table) > 1), 0
+    )
