@@ -79,7 +79,23 @@ def test_every_layout_is_read_right_or_refused_by_name(dtype):
             np.testing.assert_allclose(decode_image(stored, "RGBA"), expected, atol=2, err_msg=case)
 
 
-def test_floats_bits_palettes_and_stacks_reach_a_job():
+def paged(*pages):
+    """Each page is its samples and its NewSubfileType."""
+    file = io.BytesIO()
+    with tifffile.TiffWriter(file) as writer:
+        for samples, kind in pages:
+            writer.write(samples, subfiletype=kind)
+    return file.getvalue()
+
+
+def spotted(background, *spots):
+    samples = np.full((200, 200), background, "u2")
+    samples.flat[: len(spots)] = spots
+    return samples
+
+
+def test_floats_bits_palettes_pyramids_and_sparse_pictures_reach_a_job():
+    sparse = [spotted(0, 65535), spotted(300, *range(5000, 65000, 3000))]
     grey = (RAMP * 255).round().astype("u1")
     palette = np.tile(np.arange(255, -1, -1, dtype="u2") * 257, (3, 1))
     cases = [
@@ -88,19 +104,19 @@ def test_floats_bits_palettes_and_stacks_reach_a_job():
         (tiff(grey, bigtiff=True), grey),
         (tiff(RAMP > 0.5, photometric="miniswhite"), (RAMP <= 0.5) * 255),
         (tiff(grey, photometric="palette", colormap=palette), 255 - grey),
-        (tiff(np.stack([grey, 255 - grey]), photometric="minisblack"), grey),
+        (paged((grey, 0), (grey[1:], 1), (grey > 9, 4), (grey[::2, ::2], 0)), grey),
+        *((tiff(samples), samples >> 8) for samples in sparse),
     ]
     read = dataset({"image": sdcore.Image(mode="L")}, [{"image": data} for data, _ in cases])
     for row, (_, expected) in zip(read.with_format("numpy"), cases, strict=True):
         np.testing.assert_array_equal(row["image"], expected)
 
 
-def with_preview():
-    file = io.BytesIO()
-    with tifffile.TiffWriter(file) as writer:
-        writer.write(np.ones((6, 10), "u1"), subfiletype=1)
-        writer.write(np.ones((60, 100), "u1"))
-    return file.getvalue()
+def said_to_be_webp():
+    data = bytearray(tiff(np.ones((6, 10, 3), "u1")))
+    at = tifffile.TiffFile(io.BytesIO(data)).pages[0].tags["Compression"].valueoffset
+    data[at : at + 2] = tifffile.COMPRESSION.WEBP.to_bytes(2, "little")
+    return bytes(data)
 
 
 TWELVE_BITS = (RAMP * 4095).astype("u2")
@@ -118,7 +134,13 @@ REFUSED = {
         tiff(np.ones((6, 10), "u1"), photometric="palette", colormap=np.full((3, 256), 200, "u2")),
         "palette stays below 256",
     ),
-    "preview": (with_preview(), "only a preview"),
+    "preview": (paged((np.ones((6, 10), "u1"), 1), (np.ones((60, 100), "u1"), 0)), "only a preview"),
+    "stack": (tiff(np.ones((5, 32, 32), "u1")), "1 x 8-bit unsigned, grey.* 5 full-size pages"),
+    "big stack": (tiff(np.ones((2, 6, 10, 3), "u1"), bigtiff=True), "RGB.* 2 full-size pages"),
+    "hot pixel": (tiff(np.where(RAMP == 1, 65535, TWELVE_BITS)), "nearly all below 4096"),
+    "hot colours": (tiff(np.dstack([spotted(900, 65535, 60000)] * 3)), "nearly all below 4096"),
+    "webp": (said_to_be_webp(), "TIFF.*may lack its compression, webp"),
+    "big-endian BigTIFF": (tiff(np.ones((6, 10), "u1"), bigtiff=True, byteorder=">"), "big-endian BigTIFF"),
     "sparse": (
         tiff(iter([np.ones((16, 16), "u1"), None]), shape=(16, 32), dtype="u1", tile=(16, 16)),
         "sparse",

@@ -119,13 +119,97 @@ def test_tags_change_nothing(kind, ending):
     np.testing.assert_array_equal(read(ID3 + written(kind) + ending), read(written(kind)))
 
 
-@pytest.mark.parametrize("kind", ["MP3/MPEG_LAYER_III", "OGG/VORBIS"])
+@pytest.mark.parametrize("kind", ["MP3/MPEG_LAYER_III", "OGG/VORBIS", "FLAC/PCM_16"])
 def test_joined_files_never_pass_as_the_first_alone(kind):
     joined = read(written(kind) * 2)
-    if "OGG" in kind:
+    if "MP3" not in kind:
         np.testing.assert_array_equal(joined, np.tile(read(written(kind)), 2))
     else:
         assert joined.shape[1] >= 2 * LENGTH
+
+
+def test_joined_flac_files_must_each_be_whole():
+    whole = written("FLAC/PCM_16")
+    unsized = ffmpeg(whole, "-f", "flac", piped=True)
+    np.testing.assert_array_equal(read(unsized + whole + ID3 + whole), np.tile(read(whole), 3))
+    for data in (whole[:-200] + whole, whole + whole[:-200]):
+        with pytest.raises(BadInput, match="truncated"):
+            read(data)
+
+
+@pytest.mark.parametrize("kind", ["WAV", "RF64", "W64", "AIFF", "AU", "m4a"])
+def test_joined_files_of_which_one_would_be_read_are_refused(kind):
+    whole = m4a(samples(9000), RATE) if kind == "m4a" else written(f"{kind}/PCM_16")
+    with pytest.raises(BadInput, match="joined"):
+        read(whole * 2)
+
+
+@pytest.mark.parametrize("container", ["WAV", "RF64", "W64", "AIFF", "AU"])
+def test_sound_past_a_stale_length_is_refused(container):
+    start = io.BytesIO()
+    soundfile.write(start, SOUND[:1000], RATE, "PCM_16", format=container)
+    stale = start.getvalue() + written(f"{container}/PCM_16")[start.getbuffer().nbytes :]
+    with pytest.raises(BadInput, match="116,000 bytes past the length in its header"):
+        read(stale)
+    if container == "WAV":
+        mended = ffmpeg(stale, "-c", "copy", "-f", "wav", before=["-ignore_length", "1"])
+        np.testing.assert_array_equal(read(mended), read(written("WAV/PCM_16")))
+
+
+@pytest.mark.parametrize(("kind", "order"), [("WAV/PCM_16", "<I"), ("AIFF/PCM_16", ">I")])
+def test_chunks_tags_and_padding_after_the_samples_change_nothing(kind, order):
+    art = np.random.default_rng(0).bytes(16_383)
+    chunk = struct.pack(order, len(art)) + art
+    tag = b"ID3\3\0\0\0\0\x7f\x7f" + art
+    for ending in [
+        b"ID3 " + chunk + b"\0_PMX" + chunk + b"own " + chunk + b"TAG" + b"x" * 125,
+        b"id3 " + chunk[:-9],
+        bytes(9) + tag,
+        b"APETAGEX" + struct.pack("<II", 2000, len(art)) + bytes(16) + art,
+        bytes(70_000),
+        b"\xff" * 70_000,
+        art[:500],
+    ]:
+        np.testing.assert_array_equal(read(written(kind) + ending), read(written(kind)))
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "-f mpegts -c:a aac",
+        "-f mpegts -c:a ac3 -mpegts_m2ts_mode 1",
+        "-f mpeg -c:a mp2",
+        "-f vob -c:a ac3",
+        "-f flv -c:a aac",
+        "-f flv -c:a mp3",
+        "-f avi -c:a mp3",
+        "-f avi -c:a pcm_s16le",
+        "-f mxf_opatom -ac 1",
+    ],
+)
+def test_sound_in_a_container_for_video_reads_as_ffmpeg_reads_it_unless_cut(arguments):
+    data = ffmpeg(written("WAV/PCM_16"), *arguments.split())
+    got = read(data)
+    expected = np.frombuffer(ffmpeg(data, "-f", "f32le"), "<f4").reshape(-1, len(got)).T
+    assert got.shape[1] >= LENGTH
+    np.testing.assert_allclose(got, expected, atol=1e-4)
+    cuts = [len(data) // 3 + 101, len(data) // 2 + 101]
+    if "-f mpeg" not in arguments and "vob" not in arguments:
+        with av.open(io.BytesIO(data)) as container:
+            cuts.append([packet.pos for packet in container.demux() if packet.pos][-1])
+    for size in cuts:
+        with pytest.raises(BadInput, match=r"truncated|cut short"):
+            read(data[:size])
+
+
+def test_sound_in_a_transport_stream_that_lost_packets_is_refused():
+    data = ffmpeg(written("WAV/PCM_16"), "-f", "mpegts")
+    middle = len(data) // 188 // 2 * 188
+    for start in range(middle, middle + 20 * 188, 188):
+        with pytest.raises(BadInput, match="corrupt"):
+            read(data[:start] + data[start + 7 * 188 :])
+    with pytest.raises(BadInput, match="ends within a block"):
+        read(data[:-188])
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """A damaged file fails by name or is recorded as skipped. It never passes as a shorter clip."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ import sdcore
 from sdcore.features.video_scan import scan
 from support.catalogue import png
 from support.environment import shared
-from support.video import encode, ffmpeg, numbered, numbers_of, prepare_clips
+from support.video import DECODERS, encode, ffmpeg, numbered, numbers_of, prepare_clips
 
 GOOD = encode(numbered(24))
 
@@ -84,6 +85,37 @@ def test_sound_that_outlasts_the_picture_is_no_cut(tmp_path):
     for name in ("out.flv", "out.mkv", "out.avi"):
         ffmpeg("-i", tmp_path / "in.webm", "-f", "lavfi", "-i", "sine=d=5", tmp_path / name)
         assert frames_found(tmp_path / name) == 24
+
+
+@pytest.mark.parametrize("storage", ["bytes", "path", "frames"])
+def test_a_transport_stream_whose_clock_wraps_is_whole(tmp_path, storage):
+    (tmp_path / "in.ts").write_bytes(encode(numbered(40), "mpegts"))
+    ffmpeg("-i", tmp_path / "in.ts", "-c", "copy", "-output_ts_offset", 95441, tmp_path / "wrap.ts")
+    assert np.frombuffer(scan(tmp_path / "wrap.ts")["pts"], "<i8")[[0, -1]].clip(-1, 1).tolist() == [-1, 1]
+    clips = sdcore.load(prepare_clips({"wrap": tmp_path / "wrap.ts"}, video=storage), "train")
+    if storage == "frames":
+        assert [numbers_of(row["video"])[0] for row in clips] == list(range(40))
+        return
+    for decoder in ["auto", *DECODERS]:
+        for count, sampling, expected in [(4, "uniform", [0, 13, 26, 39]), (20, "center", range(10, 30))]:
+            config = sdcore.VideoDecodeConfig(
+                count, sampling=sampling, decoder=decoder, output="numpy", layout="THWC", dtype="uint8"
+            )
+            assert numbers_of(clips.set_video_decode(config)[0]["video"]) == list(expected)
+
+
+def test_joined_segments_are_refused_with_a_command_that_mends_them(tmp_path):
+    (tmp_path / "in.ts").write_bytes(whole := noisy("mpegts"))
+    ffmpeg(
+        "-i", tmp_path / "in.ts", "-c", "copy", "-f", "segment", "-segment_time", 1, tmp_path / "part%d.ts"
+    )
+    (tmp_path / "joined.ts").write_bytes(b"".join(map(Path.read_bytes, sorted(tmp_path.glob("part*")))))
+    with pytest.raises(sdcore.BadInput, match=r"(?s)joined from segments.*ffmpeg -i FILE -c copy NEW\.ts"):
+        scan(tmp_path / "joined.ts")
+    ffmpeg("-i", tmp_path / "joined.ts", "-c", "copy", tmp_path / "new.ts")
+    assert frames_found(tmp_path / "new.ts") == 40
+    middle = len(whole) // 188 // 2 * 188
+    assert frames_found(whole[:middle] + whole[middle + 20 * 188 :]) is None
 
 
 @pytest.fixture

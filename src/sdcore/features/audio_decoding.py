@@ -23,8 +23,12 @@ Sound = tuple[np.ndarray, int]
 _UNFRAMED = ("wav", "w64", "aiff", "au", "caf", "nistsphere")
 # These state their length to the sample.
 _COUNTED = ("flac", "wv", "tta", "nistsphere")
-_DEMUXERS = (*_UNFRAMED, *_COUNTED, "mp3", "aac", "ac3", "eac3", "amr", "ogg", "mov", "matroska", "asf")
-_FORMATS = "WAV, AIFF, AU, SPHERE, CAF, FLAC, WavPack, TTA, MP3, AAC, AC-3, AMR, WMA, Ogg, MP4, WebM and MKA"
+_ALSO_FOR_VIDEO = ("ogg", "mov", "matroska", "asf", "avi", "mpegts", "mpeg", "flv", "mxf")
+_DEMUXERS = (*_UNFRAMED, *_COUNTED, *_ALSO_FOR_VIDEO, "mp3", "aac", "ac3", "eac3", "amr")
+_FORMATS = (
+    "WAV, AIFF, AU, SPHERE, CAF, FLAC, WavPack, TTA, MP3, AAC, AC-3, AMR, WMA, Ogg, MP4, WebM, MKA, "
+    "AVI, MPEG-TS, MPEG-PS, FLV and MXF"
+)
 _FIRST_CHANNELS = {"FL": 0, "FR": 1, "FC": 2, "LFE": 3}
 
 
@@ -34,6 +38,8 @@ def decode_sound(data: bytes) -> Sound:
 
     try:
         with _open(data) as container:
+            if container.format.name == "mpegts":
+                framing.check_transport_stream(data, _choose_stream(container).id)
             return _decode(container, framing.has_one_ogg_page_of_sound(data))
     except av.FFmpegError as error:
         raise_if_machines_fault(error)

@@ -2,17 +2,25 @@
 
 import io
 import re
+import struct
 import zlib
+from itertools import pairwise
 from typing import Literal
 
 from sdcore.errors import BadInput
-from sdcore.features.video_containers import check_structure
+from sdcore.features.video_containers import broken_transport_stream, check_structure
 
 _HINT = "replace the file, or leave it out with --on-error skip"
 # Programs that write to a pipe give a length from here up, or zero. No row is this large.
 _PLACEHOLDER = 0x7E000000
 _MIRRORED = bytes(int(f"{octet:08b}"[::-1], 2) for octet in range(256))
 _NOT_ZERO = re.compile(rb"[^\0]|\Z")
+# The mark, and the header of the block of stream information that always follows it.
+_FLAC_START = re.compile(rb"fLaC[\0\x80]\0\0\x22")
+# After any padding. The mark of a whole file is no chunk.
+_CHUNK_NAME = re.compile(rb"[^!-~]?\0*+(?!RIF[FX]|RF64|riff|FORM|\.snd)([!-~][ -~]{3})")
+_MOST_STRAY_BYTES = 4096
+_PROGRAM_PACKET = re.compile(rb"\0\0\x01[\xbb-\xff]")
 _MP3_SYNC = re.compile(rb"\xff(?=[\xe2-\xff])")
 _MP3_RATES = {3: (44100, 48000, 32000), 2: (22050, 24000, 16000), 0: (11025, 12000, 8000)}
 _LOW_RATE_KBPS = (0, 8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 144, 160, 0)
@@ -35,22 +43,36 @@ def damaged(evidence: str) -> BadInput:
 
 
 def whole_files(data: bytes) -> list[bytes]:
-    """The file for a decoder, or each Ogg file that was joined into it. `BadInput` if bytes are missing."""
+    """The file for a decoder, or each Ogg or FLAC file joined into it. `BadInput` if bytes are missing."""
     data = data[_skip_id3(data, 0) :]
     match data[:4]:
+        case b"RIFF" if data[8:12] == b"AVI ":
+            _check_as_video(data, "avi")
         case b"RIFF" | b"RIFX" | b"RF64" | b"FORM":
             data = _whole_chunks(data)
         case b"OggS":
             return _ogg_links(data)
+        case b"fLaC":
+            starts = [0, *(found.start() for found in _FLAC_START.finditer(data, 4)), len(data)]
+            return [data[start:end] for start, end in pairwise(starts)]
         case b"riff":
             _check_length(size := _number(data, 16, 8, "little"), len(data))
+            _check_tail(data, size or len(data), "little")
             data = data[: size or None]
         case b".snd":
             _check_length(_number(data, 8, 4), len(data) - _number(data, 4, 4))
+            _check_tail(data, _number(data, 4, 4) + _number(data, 8, 4), "big")
         case b"NIST":
             _check_sphere(data)
         case b"caff":
             _check_caf(data)
+        case b"FLV\x01" if found := re.search(rb"(?s)\0\x08filesize\0(.{8})", data[:4096]):
+            _check_length(struct.unpack(">d", found[1])[0], len(data))
+        case b"\0\0\1\xba":
+            _check_program_stream(data)
+        case b"\x06\x0e+4":
+            # MXF starts with a key, a length of varying width, and fields that place its footer.
+            _check_length(_number(data, 41 + max(_number(data, 16, 1) - 128, 0), 8), len(data))
         case b"\x1aE\xdf\xa3":
             _check_as_video(data, "matroska")
         case b"0&\xb2u":
@@ -66,9 +88,30 @@ def _number(data: bytes, start: int, size: int, order: Literal["little", "big"] 
     return int.from_bytes(data[start : start + size], order)
 
 
-def _check_length(promised: int, present: int) -> None:
+def _check_length(promised: float, present: int) -> None:
     if present < promised < _PLACEHOLDER:
-        raise cut_short(f"it has {max(present, 0):,} of {promised:,} bytes of sound")
+        raise cut_short(f"it has {max(present, 0):,} of {promised:,.0f} bytes of sound")
+
+
+def _check_tail(data: bytes, position: int, order: Literal["little", "big"]) -> None:
+    """Decoders stop at the declared end of the samples. Only chunks, tags and padding should follow it."""
+    while found := _CHUNK_NAME.match(data, position):
+        start = found.start(1)
+        if data.startswith(b"APETAGEX", start):
+            end = start + 32 + _number(data, start + 12, 4, "little")
+        else:
+            end = start + 8 + _number(data, start + 4, 4, order)
+        # Samples may look like a name, but hardly like that of a tag.
+        if end > len(data) and found[1] not in (b"LIST", b"id3 ", b"ID3 "):
+            break
+        position = end
+    rest = data[_skip_id3(data, _skip_zeros(data, position)) :]
+    if rest.startswith(data[:4]) or len(rest.rstrip(rest[-1:])) > _MOST_STRAY_BYTES:
+        raise BadInput(
+            f"the audio file has {len(data) - position:,} bytes past the length in its header: "
+            "its recorder stopped before it wrote the length, or files were joined",
+            "split it or mend its header; for WAV, run `ffmpeg -ignore_length 1 -i FILE -c copy NEW.wav`",
+        )
 
 
 def _check_as_video(data: bytes, demuxer: str) -> None:
@@ -94,6 +137,7 @@ def _whole_chunks(data: bytes) -> bytes:
                     return b"".join((data[:28], size.to_bytes(8, order), data[36:]))
                 return b"".join((data[:4], outer, data[8 : start - 4], size.to_bytes(4, order), data[start:]))
             _check_length(size, len(data) - start)
+            _check_tail(data, min(start + size, len(data)), order)
             return data
         if not name.strip(b"\0"):
             break
@@ -114,6 +158,34 @@ def _check_caf(data: bytes) -> None:
     while position < len(data) and data[position : position + 4] != b"data":
         position += 12 + _number(data, position + 4, 8)
     _check_length(_number(data, position + 4, 8), len(data) - position - 12)
+
+
+def _check_program_stream(data: bytes) -> None:
+    """Every packet of MPEG-PS states its length."""
+    end = 0
+    while found := _PROGRAM_PACKET.search(data, end):
+        end = found.end() + 2 + _number(data, found.end(), 2)
+    _check_length(end, len(data))
+
+
+def check_transport_stream(data: bytes, track: int) -> None:
+    """A track's packets are numbered, and fill blocks of stated length. FFmpeg overlooks many losses."""
+    _check_as_video(data, "mpegts")
+    first, step = max([(0, 188), (4, 192), (0, 204)], key=lambda at: data[at[0] :: at[1]].count(b"G"))
+    expected, owed = None, 0
+    for position in range(first, len(data) - 187, step):
+        packet = data[position : position + 188]
+        if _number(packet, 0, 3) & 0xFF1FFF != 0x470000 | track or not packet[3] & 0x10:
+            continue
+        body = 5 + packet[4] if packet[3] & 0x20 else 4
+        may_jump, starts_block = body > 5 and packet[5] & 0x80, packet[1] & 0x40
+        if (expected not in (None, packet[3] % 16) and not may_jump) or (starts_block and owed > 0):
+            raise broken_transport_stream("the audio file")
+        if starts_block:
+            owed = 6 + _number(packet, body + 4, 2)
+        expected, owed = (packet[3] + 1) % 16, owed - (188 - body)
+    if owed > 0:
+        raise cut_short("it ends within a block")
 
 
 def _ogg_links(data: bytes) -> list[bytes]:

@@ -2,6 +2,7 @@
 
 import io
 import warnings
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,6 +31,8 @@ _UNSIGNED_BITS = {
     "Lab": (8,),
 }
 _ALPHA = 2
+# Every build of Pillow decodes these, so a failure means damage.
+_USUAL = ("uncompressed", "lzw", "packbits", "deflate", "adobe_deflate", "jpeg", "ccitt", "group3", "group4")
 _HINT = (
     "save it as an 8-bit grey or RGB TIFF or PNG, scaled as you mean it, "
     "or keep its values in an Array column of a recipe"
@@ -77,13 +80,26 @@ def check_tiff(data: bytes) -> tuple[int, int]:
         # Pillow warns of broken metadata, which does not harm the picture.
         warnings.simplefilter("ignore")
         with damage_as_bad_input():
-            layout = _checked_layout(_first_page(data))
+            pages = _pages(data)
+            layout = _checked_layout(first := next(pages))
+            # An unmarked thumbnail, or level of a pyramid, has at most half the pixels.
+            count = 1 + sum(2 * _own_pixels(page) > _own_pixels(first) > 0 for page in pages)
+        if count > 1:
+            raise BadInput(
+                f"a TIFF ({layout}) with {count} full-size pages, such as bands or a stack",
+                "save each page as a file of its own, or keep them all in an Array column of a recipe",
+            )
         try:
             picture = load_picture(data)
         except BadInput as error:
+            if data.startswith(b"MM\0+"):
+                cause = "Pillow cannot read a big-endian BigTIFF"
+            elif layout.compression not in _USUAL and "over the limit" not in error.message:
+                cause = f"Pillow may lack its compression, {layout.compression}"
+            else:
+                cause = error.message
             raise BadInput(
-                f"a TIFF ({layout}) that does not decode: {error.message}",
-                f"if other programs read it, {_HINT}",
+                f"a TIFF ({layout}) that does not decode: {cause}", f"if other programs read it, {_HINT}"
             ) from error
     _check_range(picture, layout)
     return picture.height, picture.width
@@ -94,16 +110,27 @@ def check_tiff_picture(picture: Any) -> None:
     _check_range(picture, _checked_layout(picture.tag_v2))
 
 
-def _first_page(data: bytes) -> Any:
-    """Its tags, which Pillow does not hand out for a layout that it refuses."""
+def _pages(data: bytes) -> Iterator[Any]:
+    """The tags of each, which Pillow does not hand out for a layout that it refuses."""
     from PIL.TiffImagePlugin import ImageFileDirectory_v2
 
     # Pillow knows a BigTIFF only by its little-endian mark.
     header = b"II+\0" + data[4:16] if b"+" in data[2:4] else data[:8]
-    tags, file = ImageFileDirectory_v2(header, prefix=data[:2]), io.BytesIO(data)
-    file.seek(tags.next)
-    tags.load(file)
-    return tags
+    file, seen = io.BytesIO(data), {0}
+    position = ImageFileDirectory_v2(header, prefix=data[:2]).next
+    while True:
+        seen.add(file.seek(position))
+        tags = ImageFileDirectory_v2(header, prefix=data[:2])
+        tags.load(file)
+        yield tags
+        if (position := tags.next) in seen or position >= len(data):
+            return
+
+
+def _own_pixels(tags: Any) -> int:
+    """Zero for a page that NewSubfileType marks as a reduced copy or a mask."""
+    kind, width, height = (_integers(tags, tag, 0)[0] for tag in (254, 256, 257))
+    return 0 if kind & 0b101 else width * height
 
 
 def _integers(tags: Any, tag: int, *default: int) -> tuple[int, ...]:
@@ -153,11 +180,22 @@ def _check_range(picture: Any, layout: _Layout) -> None:
     values = np.asarray(picture)
     if values.ndim == 3:
         # Pillow keeps only the high byte of a colour, so true black looks like 8-bit values in 16 bits.
-        fits, found = (values if layout.colour == "CMYK" else values[..., :3]).max() >= 16, "below 4096"
+        brightest = np.maximum.reduce([values[..., band] for band in range(3 + (layout.colour == "CMYK"))])
+        fits, found = _reaches(brightest, 16), "all or nearly all below 4096"
     else:
         low, high = values.min(), values.max()
         least, most = (1 / 255, 1) if layout.number == "float" else (4096, 65535)
         fits, found = low >= 0 and (high == 0 or least <= high <= most), f"from {low:g} to {high:g}"
+        if fits and high and layout.number != "float" and not _reaches(values, 4096):
+            fits, found = False, "nearly all below 4096"
     if not fits:
         full = "0 to 1" if layout.number == "float" else "0 to 65535"
         raise BadInput(f"a TIFF ({layout}) with values {found}, where black to white is {full}", _HINT)
+
+
+def _reaches(values: np.ndarray, least: int) -> bool:
+    """A few hot pixels do not count. A mask on black does, and so do stars of many brightnesses."""
+    lit = values[values > 0]
+    if not lit.size:
+        return False
+    return bool(np.percentile(lit, 99.9, method="lower") >= least) or len(np.unique(lit[lit >= least])) > 16

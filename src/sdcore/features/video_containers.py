@@ -37,6 +37,14 @@ def check_structure(file: BinaryIO, size: int, demuxer: str) -> bool:
     return False
 
 
+def broken_transport_stream(subject: str) -> BadInput:
+    """The packets' counters jump at a loss, and also where a segment begins that counts afresh."""
+    return BadInput(
+        f"{subject} is corrupt or cut short, or was joined from segments: its packets do not follow on",
+        "if it was joined from whole segments, rewrite it with `ffmpeg -i FILE -c copy NEW.ts`",
+    )
+
+
 def _read(file: BinaryIO, position: int, count: int) -> bytes:
     file.seek(position)
     return file.read(count)
@@ -48,7 +56,7 @@ def _need(end: int, size: int) -> None:
 
 
 def _check_boxes(file: BinaryIO, size: int) -> bool:
-    position, fragmented, name = 0, False, b""
+    position, fragmented, name, files = 0, False, b"", 0
     while position + 8 <= size:
         head = _read(file, position, 16)
         length, name = int.from_bytes(head[:4]), head[4:8]
@@ -62,6 +70,9 @@ def _check_boxes(file: BinaryIO, size: int) -> bool:
         # Phones append data of their own after the last box, so only the boxes of the video must be whole.
         if name in (b"moov", b"moof", b"mdat"):
             _need(position + length, size)
+        files += name == b"ftyp"
+        if name == b"moov" and files > 1 and not fragmented:
+            raise BadInput("the video is several MP4 files joined, of which only the first would be read")
         fragmented |= name == b"moof"
         position += length
     if fragmented and (position < size or name == b"moof"):

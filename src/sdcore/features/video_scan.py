@@ -12,7 +12,7 @@ import numpy as np
 
 from sdcore.errors import BadInput
 from sdcore.features.ffmpeg import raise_if_machines_fault
-from sdcore.features.video_containers import check_structure
+from sdcore.features.video_containers import broken_transport_stream, check_structure
 from sdcore.features.video_stream import CONTAINERS, Content, Display, has_common_colours, open_video
 
 if TYPE_CHECKING:
@@ -102,6 +102,8 @@ class _Run:
             raise BadInput(f"the video lists {self.indexed} frames, but holds {self.packets}")
 
     def _take_packet(self, packet: Packet) -> None:
+        if packet.is_corrupt and self.demuxer == "mpegts":
+            raise broken_transport_stream("the video")
         if packet.is_corrupt:
             raise BadInput(f"the video is corrupt or cut short after {len(self.pts)} frames")
         if packet.is_keyframe and packet.pts is not None:
@@ -127,6 +129,9 @@ class _Run:
         declared = (self.container.duration or 0) / 1e6
         times = np.sort([pts for pts in self.pts if pts != _NO_PTS]) * self.time_base
         slack = max(0.25, 2 * float(np.diff(times).max(initial=0)))
+        if self.demuxer in ("mpegts", "mpeg"):
+            # Their clock wraps every 26.5 hours, and FFmpeg gives the times just before that as negative.
+            declared += min(self.container.start_time or 0, 0) / 1e6
         if self.demuxer == "avi":
             # FFmpeg shortens the duration of a cut AVI file to fit, but leaves its frame count.
             declared = self.stream.frames % _AVI_UNKNOWN_LENGTH * self.time_base
