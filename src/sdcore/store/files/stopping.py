@@ -35,7 +35,7 @@ def in_parallel(work: Callable[[Item], T], items: Iterable[Item], threads: int) 
         for item in items:
             running[future := pool.submit(work, item)] = item
             future.add_done_callback(ready.put)
-            if len(running) >= 16 * threads:
+            if len(running) >= 4 * threads:
                 yield next_finished()
         while running:
             yield next_finished()
