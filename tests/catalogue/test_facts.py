@@ -1,8 +1,4 @@
-"""Each recipe's names, URLs, sizes, checksums, row counts and classes are the published ones.
-
-A module of cases may have `DERIVED_ROWS = {"recipe": {count, ...}}` for row counts that follow from
-published figures without being one of them.
-"""
+"""Each recipe's names, URLs, sizes, checksums, row counts and classes are the published ones."""
 
 import csv
 import re
@@ -15,12 +11,18 @@ import pytest
 from sdcore.features import ClassLabel
 from sdcore.recipes.finding import catalogue
 from sdcore.store.address import name_key
-from support.catalogue import case_modules
 from support.environment import shared
 
 # The demos are generated, so nothing is published about them.
 RECIPES = [r for r in catalogue() if r.__module__.startswith("sdrecipes.") and not r.NAME.startswith("demo")]
 each_recipe = pytest.mark.parametrize("recipe", RECIPES, ids=lambda recipe: recipe.NAME)
+# The table of a config whose counts are not in `splits`. None: nothing is published for it.
+COUNTS_ELSEWHERE = {
+    ("groove", "audio"): "splits_with_audio",
+    ("awa2", "zero-shot"): None,
+    ("speech-commands", "v0.02-test-set"): None,
+}
+CLASS_COLUMNS = {"irmas": "labels", "small-norb": "category"}
 
 
 class Published:
@@ -51,6 +53,24 @@ class Published:
             return (self.folder / name).read_text(encoding="utf-8").splitlines()
         return facts.get("class_names") or facts.get("classes")
 
+    def rows(self, recipe, config):
+        """Each split's count, from the one place in the sheet that is about this config."""
+        facts, configs = self.of_config(config), self.facts.get("configs", {})
+        if config in self.problems:
+            problem = self.problems[config]
+            return {s: int(problem[s]) for s in ("train", "test")} if isinstance(problem, dict) else {}
+        if (recipe, config) in COUNTS_ELSEWHERE:
+            return facts.get(COUNTS_ELSEWHERE[recipe, config], {})
+        if recipe == "llff" and config != "fern":
+            return {}  # The sheet's counts are those of that scene.
+        if each := configs.get("rows_per_corruption_and_severity"):
+            benchmark, extra = configs["benchmark_corruptions"], configs["extra_corruptions"]
+            groups = {"all": benchmark + extra, "benchmark": benchmark, "extra": extra}
+            groups |= {corruption: [corruption] for corruption in groups["all"]}
+            return {"test": len(groups[config]) * len(configs["severities"]) * each}
+        others = [(*key.rpartition("_")[::2], rows) for key, rows in facts.get("other_splits", {}).items()]
+        return {split: rows for owner, split, rows in others if owner == config} or facts.get("splits", {})
+
     def asset(self, asset):
         for entry in self.facts["assets"]:
             urls = [entry.get("url"), *entry.get("mirrors", [])]
@@ -60,7 +80,8 @@ class Published:
 
     def mentions(self, url):
         template = self.facts.get("per_problem_url", "")
-        return url in self.text or any(url == template.format(name=quote(name)) for name in self.problems)
+        whole = re.search(rf"{re.escape(url)}(?![\w/%?=&-]|\.\w)", self.text)
+        return bool(whole) or any(url == template.format(name=quote(name)) for name in self.problems)
 
 
 @cache
@@ -79,8 +100,8 @@ def check_asset(asset, known):
     checksums = {asset.checksum} if isinstance(asset.checksum, str) else set(asset.checksum or ())
     entry = known.asset(asset)
     if entry is None:
-        assert all(checksum.partition(":")[2] in known.text for checksum in checksums), asset.name
-        assert asset.size is None or str(asset.size) in known.text, asset.name
+        # Only a file that the sheet lists can vouch for a size or a checksum.
+        assert (checksums, asset.size) == (set(), None), asset.name
         return
     pinned = {f"{kind}:{entry[kind]}" for kind in ("sha256", "md5") if kind in entry}
     assert checksums == (pinned if entry.get("checksum_stable", True) else set()), asset.name
@@ -107,22 +128,15 @@ def test_sources(recipe):
 @each_recipe
 def test_row_counts(recipe):
     known = published(recipe.NAME)
-    allowed = {int(number) for number in re.findall(r"\d+", re.sub(r"(?<=\d),(?=\d{3}\b)", "", known.text))}
-    allowed |= {int(number) for number in re.findall(r"\d+", known.text)}
-    derived = set().union(*(getattr(m, "DERIVED_ROWS", {}).get(recipe.NAME, ()) for m in case_modules()))
     for instance in instances(recipe):
-        facts = known.of_config(instance.config)
-        # The dataset's own counts are those of its default config; other configs may hold other rows.
-        exact = instance.config == recipe.DEFAULT_CONFIG or facts.get("splits") != known.facts.get("splits")
-        counts = known.problems.get(instance.config) or (facts.get("splits", {}) if exact else {})
-        for name, split in instance._splits().items():
-            where = f"{instance.config} {name}"
-            if split.rows in derived:
-                continue
-            if isinstance(counts, dict) and name in counts:
-                assert split.rows == int(counts[name]), where
-            else:
-                assert split.rows is None or split.rows in allowed, where
+        counts = known.rows(recipe.NAME, instance.config)
+        declared = {name: split.rows for name, split in instance._splits().items()}
+        # Where the sheet has no count, the recipe may not claim one.
+        assert declared == {name: counts.get(name) for name in declared}, instance.config
+        # A key such as `train_plus_test` is a total, which names its splits.
+        missing = {name for key in counts for name in key.split("_plus_")} - set(declared)
+        # ImageNet's test split has no public labels, and is left out.
+        assert missing == ({"test"} if recipe.NAME == "imagenet-1k" else set()), instance.config
 
 
 @each_recipe
@@ -130,12 +144,16 @@ def test_class_names(recipe):
     known = published(recipe.NAME)
     for instance in instances(recipe):
         try:
-            label = instance._info().features.get("label")
-        except KeyError:
+            features = instance._info().features
+        except KeyError as error:
             # The names come from the raw files, so the contract test checks them.
+            assert error.args[0] in instance._source().assets
             continue
         names = known.classes(instance.config)
         if instance.config == "v0.01":
             names = [name for name in names if name not in known.facts["words_added_in_v2"]]
-        if isinstance(label, ClassLabel) and names:
-            assert list(label.names) == names, instance.config
+        # These two store a flag for each class.
+        if names and recipe.NAME != "sonyc-ust" and not str(instance.config).startswith("chestmnist"):
+            column = features[CLASS_COLUMNS.get(recipe.NAME, "label")]
+            label = getattr(column, "feature", column)
+            assert isinstance(label, ClassLabel) and list(label.names) == names, instance.config

@@ -327,7 +327,6 @@ def voice_gender_detection(folder):
     return {"train": [heard(0) | {"label": Label(1, "female")}, heard(1) | {"label": Label(0, "male")}]}
 
 
-DERIVED_ROWS = {"groove": {846, 120, 124}}
 CASES = [
     Case("audiomnist", audiomnist),
     Case("audiomnist", real_audiomnist, note="real", real=True),

@@ -21,8 +21,6 @@ from support.raw_arrays import (
     python2_pickle,
 )
 
-DERIVED_ROWS = {name: {50_000, 200_000, 750_000} for name in ("cifar10-c", "cifar100-c")}
-
 
 def rows(**columns):
     return [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]

@@ -8,7 +8,6 @@ import PIL.Image
 
 from support.catalogue import Case, Label, jpeg, mat, png, struct_array, under, write_archive
 
-DERIVED_ROWS = {"tiny-imagenet-c": {50_000, 200_000}}
 A, B, C, D = (jpeg(seed) for seed in range(4))
 GREY = jpeg(9, "L")
 
