@@ -42,6 +42,7 @@ def test_every_file_in_turn(material, tmp_path, kind, layout):
     layout = LAYOUTS[layout]
     files = stored_files(material, layout)
     repaired = some(files, 3, kind, layout)
+    assert repaired
     for number, file in enumerate(files):
         print(file)
         material.copy(layout, root := tmp_path / str(number))

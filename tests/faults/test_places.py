@@ -90,7 +90,7 @@ def test_an_empty_folder_name_is_refused(sd, numbers, tmp_path):
         lambda: sdcore.push("numbers", ""),
         lambda: sdcore.pull("", "numbers"),
     ):
-        with pytest.raises(sdcore.UsageError):
+        with pytest.raises(sdcore.UsageError, match=r"is an empty string|'' is not a valid name"):
             use()
     unset = sd.json("inspect", env={"STABLE_DATASETS_CACHE_DIR": ""})
     assert unset["root"] == str(tmp_path / "home" / ".stable_datasets")

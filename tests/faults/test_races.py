@@ -78,6 +78,7 @@ def test_two_purges_at_once(sd, root, material):
     for step, _ in enumerate(step_by_step(sd, "purge", "--all", "--yes")):
         if step == cut_in:
             assert sdcore.purge(all=True).deleted
+    assert step >= cut_in, "the second purge never ran"
     assert files_in(root) == []
 
 

@@ -40,7 +40,7 @@ class InParts(Streamed):
 @pytest.mark.parametrize(("order", "kept"), [(range(ROWS), 2), (range(ROWS)[::-1], 0)])
 def test_a_recipe_that_changes_its_order_starts_over(root, monkeypatch, recipe, order, kept):
     monkeypatch.setattr(recipe, "fail_after", 600)
-    with pytest.raises(sdcore.SourceError):
+    with pytest.raises(sdcore.SourceError, match="the source went away"):
         sdcore.prepare(recipe, workers=1)
     monkeypatch.setattr(recipe, "fail_after", None)
     monkeypatch.setattr(recipe, "order", order)

@@ -104,7 +104,8 @@ def test_videos_are_copied_whole(root, processed, storage):
 
 
 def test_frames_are_imported_as_frames_only(sd, processed):
-    assert "frames" in sd("convert", processed / FRAMES, "--to", "bytes", "--name", "mine", code=2).stderr
+    refused = sd("convert", processed / FRAMES, "--to", "bytes", "--name", "mine", code=2)
+    assert "the original file nor its sound" in refused.stderr
     sd("convert", processed / FRAMES, "--to", "frames", "--name", "mine", "--workers", 2)
     windows = sdcore.load("mine@frames", split="train")
     assert [row["label"] for row in windows] == [0] * 8 + [1] * 12 + [2] * 16
@@ -172,7 +173,7 @@ def test_its_downloads_are_reused_when_the_checksum_matches(tmp_path, place, the
 
     name = f"words.tar.{hashlib.sha256(their_url.encode()).hexdigest()[:10]}.gz"
     theirs = write_files(tmp_path / place, {name: "wrong"}) / name
-    with pytest.raises(sdcore.SourceError):
+    with pytest.raises(sdcore.SourceError, match="--offline forbids"):
         sdcore.prepare(Words, offline=True, workers=1)
     assert theirs.read_text() == "wrong"
     theirs.write_text("right")

@@ -46,7 +46,7 @@ def by_id(batches, key="image"):
 
 
 def assert_same(one, other):
-    assert one.keys() == other.keys()
+    assert one and one.keys() == other.keys()
     assert all(np.array_equal(one[key], other[key]) for key in one)
 
 

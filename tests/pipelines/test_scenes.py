@@ -129,7 +129,7 @@ def test_set_iter_reaches_running_workers(toy, start):
     )
     for iteration in (3, 700):
         rays.set_iter(iteration)
-        for view, results in enumerate(loader):
+        for view, results in zip(range(len(toy)), loader, strict=True):
             assert results["iter_n"] == iteration
             assert torch.equal(results["pts"], rays[view]["pts"])
 

@@ -78,7 +78,7 @@ def test_a_series_refuses_what_it_cannot_keep():
     for value in ([[1, 2], [3]], [1.5], [np.nan], [], np.zeros((1, 1, 1)), [40_000]):
         with pytest.raises(BadInput):
             Series("int16").encode(value, None)
-    with pytest.raises(RecipeError):
+    with pytest.raises(RecipeError, match="cannot hold 'text'"):
         Series("text")
 
 

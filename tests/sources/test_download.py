@@ -145,7 +145,7 @@ def test_with_no_validator_and_no_pin_it_starts_over(server, tmp_path):
 
 def test_a_partial_file_outlives_an_error_page_and_is_dropped_when_damaged(server, info, tmp_path):
     server.script("/a.bin", cut(5000), page())
-    with pytest.raises(DownloadError):
+    with pytest.raises(DownloadError, match="sent a web page"):
         download(info, tmp_path)
     [partial] = tmp_path.glob("*/*.part")
     assert (partial.read_bytes(), find_download(info, tmp_path)) == (BODY[:5000], None)

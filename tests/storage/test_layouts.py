@@ -106,7 +106,7 @@ def test_splits_of_different_versions_do_not_open_together(numbers, layout):
 
 def test_a_failed_build_publishes_nothing_and_its_parts_are_kept(numbers, layout):
     numbers.write("train", [*range(150), "151!", *range(152, 200)])
-    with pytest.raises(sdcore.BadInput):
+    with pytest.raises(sdcore.BadInput, match="line 151!"):
         numbers.prepare(format=layout, shard_size=4000)
     with pytest.raises(sdcore.CacheNotFound):
         sdcore.load("numbers")

@@ -86,6 +86,7 @@ def test_colours_follow_the_tags(tmp_path, matrix, span):
         sdcore.convert(address, to="frames", codec=codec, variant=codec, workers=1)
         views.append(sdcore.load(f"clips@{codec}", "train", window_length=2))
     for view in views:
+        assert len(view)
         for row in view:
             # The wrong matrix or range is off by 16 or more.
             assert np.abs(row["video"][1, 16, 16::32] - COLOURS).max() <= 7

@@ -74,6 +74,7 @@ def test_a_batch_is_one_take_and_equals_its_rows(address, monkeypatch):
     (batch,) = windows.select(picks).batches(6)
     assert len(takes) == 2
     for at, row in enumerate(rows):
+        assert row.keys() == together[at].keys() == batch.keys()
         assert all(np.array_equal(row[key], together[at][key]) for key in row)
         assert all(np.array_equal(row[key], batch[key][at]) for key in row)
 
