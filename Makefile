@@ -31,7 +31,15 @@ demo: $(READY)-demo
 compiled: $(READY)
 	$(BIN)/python -m compileall -q src recipes
 
-test: compiled
+# The first release, from the history, for the tests of a root that two releases share.
+FIRST := .tools/release-169663f
+$(FIRST): | $(BIN)/python
+	rm -rf $@.tmp && mkdir -p $@.tmp/source
+	git archive 169663f | tar -x -C $@.tmp/source
+	$(BIN)/python -m pip install --quiet --no-deps --target $@.tmp/installed $@.tmp/source
+	mv $@.tmp/installed $@ && rm -rf $@.tmp
+
+test: compiled $(FIRST)
 	$(BIN)/python -m pytest -q -n auto --maxprocesses 8 --dist worksteal
 
 lint: $(READY)

@@ -7,7 +7,9 @@ homes of classes that a job may have pickled.
 import importlib
 import sys
 from importlib.machinery import ModuleSpec
+from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 _NOW_IN_FOLDER = {
     "sources.formats": "csv_pixels edf hdf5 hdf5_groups idx index_files mat_arrays norb npy pickles "
@@ -50,3 +52,8 @@ class Finder:
         sys.modules[module.__name__] = importlib.import_module(
             f"sdcore.{MOVED[module.__name__.partition('.')[2]]}"
         )
+
+
+def open_build(folder: Path, verify: bool) -> Any:
+    """For a `VideoRef` that is made or unpickled as in the first release, from its build's folder."""
+    return importlib.import_module("sdcore.store.build").Build(folder, verify)

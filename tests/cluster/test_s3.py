@@ -65,6 +65,35 @@ def node(tmp_path):
     return tmp_path / "node"
 
 
+def test_a_profile_gives_the_keys(server, remote, root, tmp_path, monkeypatch):
+    address = prepare_noise(root, 4, 100)
+    keys = [server.environment[name] for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")]
+    (file := tmp_path / "credentials").write_text(
+        "[lab]\naws_access_key_id = {}\naws_secret_access_key = {}\n[keyless]\n".format(*keys)
+    )
+    monkeypatch.delenv("AWS_ACCESS_KEY_ID")
+    monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", str(file))
+    for name in ("keyless", "absent"):
+        monkeypatch.setenv("AWS_PROFILE", name)
+        with pytest.raises(sdcore.SdError, match=f"no S3 credentials in the AWS profile {name}"):
+            sdcore.push(address, remote.url)
+    monkeypatch.setenv("AWS_PROFILE", "lab")
+    sdcore.push(address, remote.url)
+    assert [cache.status for cache in sdcore.verify(remote.url).caches] == ["ok"]
+
+
+def test_a_split_that_was_deleted_from_a_bucket_is_damage(remote, root, tmp_path):
+    sdcore.push(address := prepare_clips(root), remote.url)
+    remote.store.delete([key for key in remote.sizes() if "/test/" in key])
+    with pytest.raises(sdcore.CacheDamaged, match="the split was deleted"):
+        sdcore.pull(remote.url, address, cache_dir=tmp_path / "node")
+    verdicts = sdcore.verify(remote.url, repair=True, from_=root).caches
+    assert {cache.split: cache.status for cache in verdicts} == {"test": "repaired", "train": "ok"}
+    assert len(sdcore.pull(remote.url, address, cache_dir=tmp_path / "node").splits) == 2
+
+
 def test_frames_go_up_and_come_down_through_the_commands(sd, root, remote, node):
     address = prepare_clips(root, name="vidéos", video="frames")
     assert f"It is in {remote.url}" in sd("push", address, f"{remote.url}/").stdout

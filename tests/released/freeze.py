@@ -1,7 +1,8 @@
 """Writes tiny caches in the current format, and beside them what they must read as.
 
-Run `PYTHONPATH=tests python tests/released/freeze.py` once for each new format version. The folders of
-earlier versions stand for caches that users have, so they are never written again.
+Whatever adds to the format adds its columns or options here, and runs this once with a new name:
+`PYTHONPATH=tests python tests/released/freeze.py format-2-NAME`. The folders that are there already
+stand for caches that users have, so they are never written again.
 """
 
 import hashlib
@@ -15,7 +16,6 @@ import numpy as np
 import PIL.Image
 
 import sdcore
-from sdcore.store.compatibility import FORMAT_VERSION
 from support.video import encode, numbered
 
 NUMBERS = ["float16", "float32", "float64", *(f"{u}int{n}" for u in ("", "u") for n in (8, 16, 32, 64))]
@@ -126,7 +126,7 @@ def freeze(root):
 
 
 if __name__ == "__main__":
-    folder = Path(__file__).with_name(f"format-{FORMAT_VERSION}")
+    folder = Path(__file__).with_name(sys.argv[1])
     if folder.exists():
         sys.exit(f"{folder.name} is frozen already")
     freeze(folder)

@@ -13,18 +13,21 @@ import pytest
 
 import sdcore
 from sdcore.features import MODULES
+from sdcore.options import LAYOUTS
 from sdcore.store.compatibility import FORMAT_VERSION
 from sdcore.store.manifest import with_checksum
 from support.video import numbers_of
 
 FROZEN = sorted(Path(__file__).parent.glob("format-*"))
-CURRENT = Path(__file__).with_name(f"format-{FORMAT_VERSION}")
+CURRENT = FROZEN[-1]
 
 
 @pytest.fixture(params=FROZEN, ids=lambda folder: folder.name)
 def expected(request, root):
     shutil.copytree(request.param, root)
-    return json.loads((root / "expected.json").read_text())
+    expected = json.loads((root / "expected.json").read_text())
+    assert all(expected.values())
+    return expected
 
 
 def plain(value):
@@ -36,14 +39,10 @@ def rows_of(address):
     return [{name: plain(value) for name, value in row.items()} for row in dataset]
 
 
-def test_the_current_format_is_frozen_with_every_type_and_layout():
-    manifests = [json.loads(path.read_bytes()) for path in CURRENT.rglob("manifest.json")]
+def test_every_type_and_layout_is_frozen():
+    manifests = [json.loads(path.read_bytes()) for each in FROZEN for path in each.rglob("manifest.json")]
     assert {column["type"] for manifest in manifests for column in manifest["schema"]} == set(MODULES)
-    assert {manifest["layout"] for manifest in manifests} == {
-        "arrow-shards",
-        "lance-rows",
-        "lance-video-frames",
-    }
+    assert {manifest["layout"] for manifest in manifests} == {*LAYOUTS.values()}
 
 
 def test_every_cache_passes_a_deep_verify(expected):
@@ -91,23 +90,30 @@ def test_a_released_cache_converts_and_is_repaired(expected, root):
     assert rows_of("table@lance") == expected["table"]
 
 
-@pytest.mark.parametrize(
-    "change",
-    [
-        {"format_version": FORMAT_VERSION + 1, "files": "in some new form"},
-        {"layout": "a-new-layout"},
-        {"schema": [{"name": "cloud", "type": "PointCloud"}]},
-    ],
-    ids=lambda change: next(iter(change)),
-)
-def test_a_newer_cache_is_refused_and_left_alone(root, change):
+NEWER = {
+    f"format version {FORMAT_VERSION + 1}": lambda m: (
+        m | {"format_version": FORMAT_VERSION + 1, "files": "new"}
+    ),
+    "does not say what it requires": lambda m: m | {"format_version": 2},
+    "parity, shuffled rows": lambda m: m | {"format_version": 2, "requires": ["shuffled rows", "parity"]},
+    "layout a-new-layout": lambda m: m | {"layout": "a-new-layout"},
+    "column type PointCloud": lambda m: m | {"schema": [{"name": "cloud", "type": "PointCloud"}]},
+    "Image mode I;16": lambda m: m | {"schema": [{"name": "depth", "type": "Image", "mode": "I;16"}]},
+    "Audio gain": lambda m: m | {"schema": [{"name": "series", "type": "Audio", "gain": 2}]},
+    "option codec h264": lambda m: m | {"options": m["options"] | {"codec": "h264"}},
+    "file role parity": lambda m: m | {"files": [*m["files"], m["files"][0] | {"role": "parity"}]},
+}
+
+
+@pytest.mark.parametrize("cause", NEWER)
+def test_a_newer_cache_is_refused_by_name_and_left_alone(root, cause):
     shutil.copytree(CURRENT, root)
     newer = root / "processed/sd-caches/table/_default/lance"
     for path in newer.rglob("manifest.json"):
-        path.write_bytes(with_checksum(json.loads(path.read_bytes()) | change))
+        path.write_bytes(with_checksum(NEWER[cause](json.loads(path.read_bytes()))))
     before = sorted(newer.rglob("*"))
 
-    with pytest.raises(sdcore.FormatTooNew, match="upgrade sd"):
+    with pytest.raises(sdcore.FormatTooNew, match=f"{cause}.*\nhint: upgrade sd"):
         sdcore.load("table@lance")
     assert len(sdcore.load("table@arrow", "train")) == 3
     verdicts = sdcore.verify("table", repair=True).caches
@@ -116,15 +122,39 @@ def test_a_newer_cache_is_refused_and_left_alone(root, change):
         ("too new", "upgrade sd"),
     ]
     assert len(sdcore.inspect().caches) == 9
-    with pytest.raises(sdcore.FormatTooNew):
+    with pytest.raises(sdcore.FormatTooNew, match=cause):
         sdcore.convert("table@arrow", "lance", force=True)
     assert [each.reason for each in sdcore.purge(all=True).spared] == ["a newer release of sd wrote it"]
     assert sorted(newer.rglob("*")) == before
     assert len(sdcore.verify().caches) == 1
 
 
-def test_fields_that_a_later_release_adds_are_ignored(root):
+@pytest.mark.parametrize("stamp", [{}, {"format_version": 2, "requires": []}])
+def test_copies_and_repairs_keep_fields_that_a_later_release_adds(root, tmp_path, stamp):
+    def added(manifest):
+        places = (
+            manifest,
+            manifest["provenance"],
+            manifest["options"],
+            manifest["parts"][0],
+            manifest["files"][0],
+        )
+        return [place.get("later") for place in places], manifest["format_version"]
+
+    def manifests(folder):
+        return [json.loads(path.read_bytes()) for path in folder.rglob("manifest.json")]
+
     shutil.copytree(CURRENT, root)
-    for path in root.rglob("manifest.json"):
-        path.write_bytes(with_checksum(json.loads(path.read_bytes()) | {"added_later": [1]}))
-    assert sdcore.verify().ok
+    variant = root / "processed/sd-caches/table/_default/lance"
+    for path in variant.rglob("manifest.json"):
+        body = json.loads(path.read_bytes()) | stamp
+        for place in body, body["provenance"], body["options"], body["parts"][0], body["files"][0]:
+            place["later"] = [1]
+        path.write_bytes(with_checksum(body))
+    sdcore.push("table@lance", tmp_path / "copy")
+    shutil.rmtree(next(variant.rglob("_versions")))
+    assert sdcore.verify(repair=True, workers=1).ok
+    kept = [[1]] * 5, stamp.get("format_version", 1)
+    assert [added(each) for each in manifests(tmp_path / "copy") + manifests(variant)] == [kept] * 5
+    sdcore.convert("table@lance", "arrow", variant="again", workers=1)
+    assert [added(each) for each in manifests(variant.with_name("again"))] == [([None] * 5, 1)] * 2

@@ -76,7 +76,7 @@ def read_or_refuse(read, content):
     finally:
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
-        assert peak < 150e6
+        assert peak < 100e6
 
 
 sides = st.one_of(st.integers(0, 4), st.sampled_from([28, 60_000, 2**26, 2**31, 2**32 - 1]))

@@ -16,6 +16,13 @@ from sdcore.loader.view import View
 Begun = Iterator[Callable[[], Any]]
 
 
+class _Unseeded(int):
+    """Counts as 0 for the order and for steps, and leaves random clips fresh."""
+
+
+UNSEEDED = _Unseeded()
+
+
 class Batches(Resumable):
     """Iterate it once for each epoch. A batch is never written to after it has been handed out."""
 
@@ -24,7 +31,7 @@ class Batches(Resumable):
         view: View,
         batch_size: int,
         shuffle: Shuffle,
-        seed: int | None,
+        seed: int,
         rank: int | None,
         world_size: int | None,
         drop_last: bool,
@@ -38,11 +45,11 @@ class Batches(Resumable):
         self._view = view
         self._batch_size = batch_size
         self._threads = threads
-        self._seeded = seed is not None
+        self._seeded = seed is not UNSEEDED
         self._cursor = Cursor(
             view,
             shuffle,
-            0 if seed is None else seed,
+            seed,
             rank,
             world_size,
             exact,

@@ -12,7 +12,7 @@ from sdcore.draws import in_epoch
 from sdcore.errors import UsageError
 from sdcore.features.base import Reading, torch_module
 from sdcore.layouts.backend import Backend
-from sdcore.loader.batches import Batches
+from sdcore.loader.batches import UNSEEDED, Batches
 from sdcore.loader.formatting import Formatter, Row
 from sdcore.loader.order import Shuffle
 from sdcore.loader.reader import Reader
@@ -116,7 +116,7 @@ class StableDataset:
         self,
         batch_size: int,
         shuffle: Shuffle = False,
-        seed: int | None = None,
+        seed: int = UNSEEDED,
         *,
         rank: int | None = None,
         world_size: int | None = None,

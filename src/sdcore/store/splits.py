@@ -76,11 +76,12 @@ class SplitFolder:
 
     def is_accounted_for(self) -> bool:
         """Whether it is published, withdrawn on purpose, or whole and just about to be published."""
-        return (
-            self.is_published()
-            or self.files.exists(self.path / WITHDRAWN)
-            or any(not self.files.is_local or (each / MANIFEST).exists() for each in self.build_folders())
-        )
+        if self.is_published() or self.files.exists(self.path / WITHDRAWN):
+            return True
+        if self.files.is_local:
+            return any((folder / MANIFEST).exists() for folder in self.build_folders())
+        # A bucket gets its manifests last. Some servers go on listing a folder whose objects are all gone.
+        return bool(self.files.children(self.path / BUILDS))
 
     def prune(self) -> None:
         """Remove this folder and those above it, as far as they are empty."""

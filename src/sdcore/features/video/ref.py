@@ -12,6 +12,7 @@ import numpy as np
 
 from sdcore.features.base import BuildFiles, StoredFile
 from sdcore.features.torch_collate import collate_as_list
+from sdcore.moved import open_build
 
 if TYPE_CHECKING:
     from sdcore.features.video.scratch import ScratchPath
@@ -23,7 +24,8 @@ class VideoRef:
     `width` and `height` are those of the upright picture; `num_frames` counts the frames that decode.
     """
 
-    def __init__(self, cell: dict[str, Any], build: BuildFiles) -> None:
+    def __init__(self, cell: dict[str, Any], cache_dir: Path | BuildFiles, verify: bool = False) -> None:
+        build: BuildFiles = open_build(cache_dir, verify) if isinstance(cache_dir, Path) else cache_dir
         self.cell = cell
         self._build = build
         self.cache_dir = build.folder

@@ -3,6 +3,7 @@
 The pickle gets inert stand-ins even for NumPy's constructors, which trust what they are given.
 """
 
+import io
 import pickle
 from typing import Any
 
@@ -36,6 +37,12 @@ class _Call:
 
 # The Python implementation, since the C one allocates whatever size of memo a pickle asks for.
 class _Unpickler(pickle._Unpickler):
+    def _load_bytearray(self: Any) -> None:
+        """Python's own fills as much memory as the pickle asks for, before it reads."""
+        self.append(self.read(int.from_bytes(self.read(8), "little")))
+
+    dispatch = {**pickle._Unpickler.dispatch, pickle.BYTEARRAY8[0]: _load_bytearray}  # noqa: RUF012
+
     def find_class(self, module: str, name: str) -> Any:
         if (module, name) not in _ALLOWED:
             raise pickle.UnpicklingError(
@@ -51,14 +58,16 @@ def read_pickled(member: Member, *keys: str) -> list[RawArray]:
         raise SourceError(f"{where} is larger than the {MAX_PICKLE_BYTES} bytes of a pickle", WRONG_FILE_HINT)
     with reading(where):
         try:
-            content = _Unpickler(member.open(), encoding="bytes").load()
+            # From memory, where a read of a size that the pickle makes up allocates only what is there.
+            with member.open() as file:
+                content = _Unpickler(io.BytesIO(file.read()), encoding="bytes").load()
             values = (
                 {_text(key): value for key, value in content.items()} if isinstance(content, dict) else {}
             )
             if absent := [key for key in keys if key not in values]:
                 raise SourceError(f"{where} has no entry {absent[0]}", WRONG_FILE_HINT)
             return [RawArray.of(_array(values[key]), f"{key} in {where}") for key in keys]
-        except (TypeError, AttributeError) as error:
+        except (TypeError, AttributeError, MemoryError) as error:
             # A pickle is a program, so here it is the data that makes a wrong call.
             raise ValueError(error) from error
 

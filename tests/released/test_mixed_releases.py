@@ -1,0 +1,130 @@
+"""The first release and this one share a root, as the nodes of a cluster do while it is upgraded."""
+
+import dataclasses
+import json
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import sdcore
+from sdcore.features import scalar
+from sdcore.features.base import ADDED_LATER
+from sdcore.store import compatibility
+from support.catalogue import clip, jpeg, png
+from support.environment import PROJECT, need_path
+from support.numbers import flip_a_byte, snapshot
+from support.own_data import write_files
+
+PHOTOS = {
+    "train/cat/1.jpg": jpeg(0, height=40, width=60),
+    "train/dog/2.png": png(1, "RGBA", 50, 30),
+    "test/dog/3.png": png(2, height=9),
+    "metadata.csv": "file_name,age\ntrain/cat/1.jpg,3\n",
+}
+
+
+@pytest.fixture
+def first(sd):
+    """Runs the command of the first release, or with `python=` a line of a job under it."""
+    installed = need_path(PROJECT / ".tools/release-169663f", "the first release (`make test` installs it)")
+    env = {"PYTHONPATH": str(installed)}
+
+    def run(*arguments, python=None, code=0):
+        if python is None:
+            return sd(*arguments, env=env, code=code)
+        job = [sys.executable, "-c", f"import sdcore; assert sdcore.__version__ == '0.1.0'; {python}"]
+        done = subprocess.run(job, env=os.environ | env, capture_output=True, text=True)
+        assert done.returncode == code, done.stderr
+        return done
+
+    return run
+
+
+def manifests(root):
+    return [json.loads(path.read_bytes()) for path in root.rglob("manifest.json")]
+
+
+def statuses(done):
+    return {split["status"] for result in json.loads(done.stdout)["results"] for split in result["splits"]}
+
+
+def test_an_upgrade_rebuilds_nothing_and_repairs_what_was_resized(sd, first, root, tmp_path, numbers):
+    photos = write_files(tmp_path / "photos", PHOTOS)
+    commands = [(photos,), (photos, "--resize", 20), ("demo", "--limit", 9), numbers.command[1:]]
+    for command in commands:
+        first("prepare", *command, "--workers", 1)
+    assert {status for each in commands for status in statuses(sd("prepare", *each, "--json"))} == {
+        "up to date"
+    }
+    before = sdcore.load("photos@arrow-20", "train").set_decode(False)["image"]
+    flip_a_byte(next(root.glob("processed/*/photos/*/arrow20/train/builds/*/*.arrow")))
+    assert "repaired" in {cache.status for cache in sdcore.verify(repair=True, workers=1).caches}
+    assert sdcore.load("photos@arrow-20", "train").set_decode(False)["image"] == before
+
+
+@pytest.mark.parametrize("side", [10, 24], ids=["shrunk", "enlarged"])
+def test_frames_that_the_first_release_resized_are_repaired(first, root, tmp_path, side):
+    if int(pytest.importorskip("av").__version__.split(".")[0]) >= 19:
+        pytest.skip("the first release reads no video with this PyAV")
+    clips = write_files(tmp_path / "clips", {"1.mp4": clip(0)})
+    first("prepare", clips, "--video", "frames", "--codec", "raw", "--resize", side, "--workers", 1)
+    before = sdcore.load(f"clips@frames-raw-{side}", "train")[0]["video"]
+    flip_a_byte(next(root.rglob("*.lance")))
+    assert [cache.status for cache in sdcore.verify(repair=True, workers=1).caches] == ["repaired"]
+    after = sdcore.load(f"clips@frames-raw-{side}", "train")[0]["video"]
+    assert after.shape[1] == side and np.array_equal(after, before)
+
+
+def test_the_first_release_reads_verifies_and_copies_a_plain_cache(first, root, tmp_path):
+    photos = write_files(tmp_path / "photos", PHOTOS)
+    sdcore.prepare(photos, workers=1)
+    sdcore.convert("photos", "lance", workers=1)
+    assert {manifest["format_version"] for manifest in manifests(root)} == {1}
+    assert first(python="print(sdcore.load('photos@lance', 'train')['age'])").stdout == "[3, None]\n"
+    first("verify", "--deep")
+    assert statuses(first("prepare", photos, "--json")) == {"up to date"}
+    first("push", "photos", tmp_path / "copy")
+    assert (
+        sdcore.verify(tmp_path / "copy").ok and len(sdcore.load("photos", cache_dir=tmp_path / "copy")) == 2
+    )
+
+
+@dataclasses.dataclass(frozen=True)
+class LaterValue(scalar.Value):
+    """`Value` as a later release might have it."""
+
+    kind = "Value"
+    unit: str | None = dataclasses.field(default=None, metadata=ADDED_LATER)
+
+
+@pytest.mark.parametrize("unit", [None, "kg"])
+def test_a_new_setting_is_refused_by_name_only_where_it_is_used(sd, first, root, tmp_path, monkeypatch, unit):
+    class Weights(sdcore.BaseDatasetBuilder):
+        def _info(self):
+            return sdcore.DatasetInfo({"weight": LaterValue("int64", unit=unit)})
+
+        def _generate_examples(self, data_path, split):
+            yield 0, {"weight": 7}
+
+    with monkeypatch.context() as later:
+        later.setattr(scalar, "Value", LaterValue)
+        later.setattr(compatibility, "UNDERSTOOD", frozenset(["Value unit"]))
+        sdcore.prepare(Weights, workers=1)
+        assert sdcore.load("weights", "train").features["weight"].unit == unit
+    stamps = [(manifest["format_version"], manifest.get("requires")) for manifest in manifests(root)]
+    if unit is None:
+        assert stamps == [(1, None)] * 2
+        assert first(python="print(sdcore.load('weights', 'train')[0])").stdout == "{'weight': 7}\n"
+        return
+    assert stamps == [(2, ["Value unit"])] * 2
+    before = snapshot(root / "processed/sd-caches/weights")
+    assert "FormatTooNew" in first(python="sdcore.load('weights')", code=1).stderr
+    for release, cause in [(first, "format version 2"), (sd, "does not know: Value unit")]:
+        assert "too new" in release("verify", "--repair", code=1).stdout
+        assert cause in release("prepare", "demo", "--name", "weights", "--force", code=1).stderr
+        assert cause in release("push", "weights", tmp_path / "copy", code=1).stderr
+        release("purge", "--all", "--yes")
+    assert snapshot(root / "processed/sd-caches/weights") == before
