@@ -41,7 +41,7 @@ class _Unpickler(pickle._Unpickler):
         """Python's own fills as much memory as the pickle asks for, before it reads."""
         self.append(self.read(int.from_bytes(self.read(8), "little")))
 
-    dispatch = {**pickle._Unpickler.dispatch, pickle.BYTEARRAY8[0]: _load_bytearray}  # noqa: RUF012
+    dispatch = {**pickle._Unpickler.dispatch, pickle.BYTEARRAY8[0]: _load_bytearray}
 
     def find_class(self, module: str, name: str) -> Any:
         if (module, name) not in _ALLOWED:
