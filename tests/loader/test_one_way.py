@@ -44,6 +44,28 @@ def test_a_transforms_own_lengths_and_other_results_are_kept():
     assert list(ds.with_transform(lambda row: (row["digit"], "x")).batches(2))[1] == [(2, "x"), (3, "x")]
 
 
+@pytest.mark.parametrize("way", ["transform", "pipeline"])
+def test_a_list_that_is_changed_in_place_reaches_the_batch(way):
+    class Tagged(sdcore.BaseDatasetBuilder):
+        def _info(self):
+            lists = {"tags": "string", "box": "int16", "kept": "int16"}
+            return sdcore.DatasetInfo({n: sdcore.Sequence(sdcore.Value(kind)) for n, kind in lists.items()})
+
+        def _generate_examples(self, data_path, split):
+            yield from ((n, {"tags": ["a"], "box": [n, 3], "kept": [n]}) for n in range(2))
+
+    def change(row):
+        row["tags"].append("b")
+        row["box"][1] /= 2
+        return row
+
+    sdcore.prepare(Tagged, workers=1)
+    ds = sdcore.load("tagged", "train")
+    (batch,) = (ds.with_transform(change) if way == "transform" else ds.with_pipeline([change])).batches(2)
+    assert (batch["tags"], batch["box"]) == ([["a", "b"]] * 2, [[0, 1.5], [1, 1.5]])
+    assert (batch["kept"].dtype, batch["kept"].tolist()) == (np.int16, [[0], [1]])
+
+
 def test_the_seed_of_batches_reaches_random_clips_and_crops():
     address = prepare_clips({n: encode(numbered(40)) for n in range(8)})
     sdcore.convert(address, "frames", codec="raw", variant="stills", workers=1)

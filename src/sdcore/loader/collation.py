@@ -1,5 +1,6 @@
 """Joins rows that steps or a transform have worked on into the batch that plain reading would give."""
 
+import operator
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,6 +10,8 @@ from sdcore.arrays import is_picture
 from sdcore.features.base import Column, stack
 from sdcore.loader.formatting import Formatter, Request, Row
 
+_PLAIN = (int, float, list)
+
 
 class Collation:
     """Make it from the formatted rows, before anything changes them."""
@@ -17,8 +20,10 @@ class Collation:
         self, rows: list[Row], formatter: Formatter, stored: Mapping[str, Column], request: Request
     ) -> None:
         self._formatter, self._stored, self._request = formatter, stored, request
+        # A list is copied, since a step may change it in place.
         self._originals = [
-            {k: v for k, v in row.items() if isinstance(v, int | float | list)} for row in rows
+            {k: v[:] if isinstance(v, list) else v for k, v in row.items() if isinstance(v, _PLAIN)}
+            for row in rows
         ]
 
     def __call__(self, rows: list[Any], *, keep_pictures: bool = False) -> Any:
@@ -40,4 +45,12 @@ class Collation:
         return batch
 
     def _is_untouched(self, key: str, values: list[Any]) -> bool:
-        return all(key in old and old[key] is new for old, new in zip(self._originals, values, strict=True))
+        return all(
+            key in old and _is(old[key], new) for old, new in zip(self._originals, values, strict=True)
+        )
+
+
+def _is(old: Any, new: Any) -> bool:
+    if isinstance(old, list) and isinstance(new, list):
+        return len(old) == len(new) and all(map(operator.is_, old, new))
+    return old is new

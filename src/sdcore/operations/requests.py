@@ -12,7 +12,7 @@ from sdcore.store.root import PathLike
 Steps = PathLike | Sequence[dict[str, Any]]
 
 
-def listed(value: Any) -> list[Any]:
+def one_or_many(value: Any) -> list[Any]:
     """For arguments that take one value or several."""
     if value is None:
         return []
@@ -31,7 +31,7 @@ def parse_size(size: int | str | None, flag: str) -> int | None:
 def choose_splits(wanted: str | Iterable[str] | None, present: Iterable[str], dataset: object) -> list[str]:
     present = list(present)
     chosen = []
-    for name in (name for text in listed(wanted) for name in text.split(",")):
+    for name in (name for text in one_or_many(wanted) for name in text.split(",")):
         if (split := find_split(name.strip(), present)) is None:
             raise UsageError(f"{dataset} has no split {name!r}", f"its splits are {', '.join(present)}")
         chosen.append(split)

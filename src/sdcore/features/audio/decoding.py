@@ -33,7 +33,7 @@ _FIRST_CHANNELS = {"FL": 0, "FR": 1, "FC": 2, "LFE": 3}
 
 
 def decode_sound(data: bytes) -> Sound:
-    """`data` comes from `audio_framing.whole_files`."""
+    """`data` comes from `framing.whole_files`."""
     import av
 
     try:

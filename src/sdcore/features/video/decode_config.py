@@ -8,8 +8,8 @@ import numpy as np
 
 from sdcore.arguments import choice, whole
 from sdcore.errors import SdError, UsageError
-from sdcore.features.video.framing import Resize, checked_resize
 from sdcore.features.video.ref import VideoRef
+from sdcore.features.video.scale_and_crop import Resize, checked_resize
 
 _CHOICES = {
     "sampling": ("uniform", "start", "center", "random"),

@@ -10,8 +10,8 @@ from sdcore.errors import UsageError
 from sdcore.features.base import torch_module
 from sdcore.features.video import torchcodec as video_torchcodec
 from sdcore.features.video.decode_config import VideoDecodeConfig
-from sdcore.features.video.framing import Framing
 from sdcore.features.video.ref import VideoRef
+from sdcore.features.video.scale_and_crop import ScaleAndCrop
 from sdcore.features.video.seeking import read_pictures
 from sdcore.user_code import call
 
@@ -54,14 +54,14 @@ def decode_videos(
 
 def _decode(ref: VideoRef, config: VideoDecodeConfig, rng: np.random.Generator | None) -> Any:
     indices, order = np.unique(config.frame_indices(ref, rng), return_inverse=True)
-    framing = Framing.plan(ref.height, ref.width, config.resize, config.crop, rng)
+    cut = ScaleAndCrop.plan(ref.height, ref.width, config.resize, config.crop, rng)
     pictures = _read(ref, indices, config.decoder)
-    if isinstance(pictures, np.ndarray) and framing.size == framing.scaled == pictures.shape[1:3]:
+    if isinstance(pictures, np.ndarray) and cut.size == cut.scaled == pictures.shape[1:3]:
         frames = pictures
     else:
-        frames = np.empty((len(indices), *framing.size, 3), np.uint8)
+        frames = np.empty((len(indices), *cut.size, 3), np.uint8)
         for out, picture in zip(frames, pictures, strict=True):
-            out[...] = framing.apply(picture)
+            out[...] = cut.apply(picture)
     if len(indices) < len(order):
         frames = frames[order]
     if config.dtype == "float32":

@@ -14,7 +14,7 @@ from sdcore.draws import Draws
 from sdcore.features.base import Column, Feature
 from sdcore.features.scalar import Value
 from sdcore.features.video.codecs import FRAME_CODECS, FrameCodec
-from sdcore.features.video.framing import Framing
+from sdcore.features.video.scale_and_crop import ScaleAndCrop
 from sdcore.layouts.arrow.read import ArrowBackend
 from sdcore.layouts.backend import Backend
 from sdcore.layouts.cells import as_ndarray
@@ -145,8 +145,8 @@ class FramesBackend(Backend):
         import av
 
         sizes = [(clip["height"], clip["width"]) for clip in clips]
-        framings = [self._framing(size, index) for size, index in zip(sizes, indices, strict=True)]
-        shapes = [(rows.shape[1], *framing.size, 3) for framing in framings]
+        cuts = [self._cut(size, index) for size, index in zip(sizes, indices, strict=True)]
+        shapes = [(rows.shape[1], *cut.size, 3) for cut in cuts]
         windows: Column
         if len(set(shapes)) == 1:
             windows = np.empty((len(shapes), *shapes[0]), np.uint8)
@@ -156,26 +156,24 @@ class FramesBackend(Backend):
         encoded = dict(zip(unique.tolist(), self._frames.take(unique), strict=True))
         codec = _codec(self._codec_name)
         # Neighbouring windows share most of their frames.
-        decoded: dict[tuple[int, Framing], np.ndarray] = {}
+        decoded: dict[tuple[int, ScaleAndCrop], np.ndarray] = {}
         try:
-            for window, window_rows, size, framing in zip(
-                windows, rows.tolist(), sizes, framings, strict=True
-            ):
+            for window, window_rows, size, cut in zip(windows, rows.tolist(), sizes, cuts, strict=True):
                 for out, row in zip(window, window_rows, strict=True):
-                    if (earlier := decoded.setdefault((row, framing), out)) is not out:
+                    if (earlier := decoded.setdefault((row, cut), out)) is not out:
                         out[...] = earlier
-                    elif framing.size == framing.scaled == size:
+                    elif cut.size == cut.scaled == size:
                         codec.decode_into(encoded[row], out)
                     else:
-                        out[...] = framing.apply(codec.decode(encoded[row], size))
+                        out[...] = cut.apply(codec.decode(encoded[row], size))
         except (ValueError, av.FFmpegError) as error:
             raise self._frames.handle.failure(row, error) from error
         return windows
 
-    def _framing(self, size: tuple[int, int], index: int) -> Framing:
+    def _cut(self, size: tuple[int, int], index: int) -> ScaleAndCrop:
         options = self.options
         rng = self._draws.of_clip(options.seed, index, index) if options.crop == "random" else None
-        return Framing.plan(*size, options.resize, options.crop, rng)
+        return ScaleAndCrop.plan(*size, options.resize, options.crop, rng)
 
 
 def _codec(name: str) -> FrameCodec:

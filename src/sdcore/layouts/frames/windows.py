@@ -7,7 +7,7 @@ import numpy as np
 
 from sdcore.arguments import whole
 from sdcore.errors import UsageError
-from sdcore.features.video.framing import Resize, checked_resize
+from sdcore.features.video.scale_and_crop import Resize, checked_resize
 
 
 @dataclass(frozen=True)

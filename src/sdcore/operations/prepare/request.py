@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from sdcore.building.settings import RunSettings
 from sdcore.errors import UsageError
-from sdcore.operations.requests import listed, parse_size
+from sdcore.operations.requests import one_or_many, parse_size
 from sdcore.options import StoreOptions
 from sdcore.recipes.assets import SourceOptions
 from sdcore.store.address import check_name
@@ -35,7 +35,7 @@ class BuildRequest:
 
             given["pipeline"] = check_bakeable(read_steps(given["pipeline"])) or None
         given["shard_size"] = parse_size(given.get("shard_size"), "--shard-size")
-        given["paths"] = [absolute(path) for path in listed(given.get("source"))]
+        given["paths"] = [absolute(path) for path in one_or_many(given.get("source"))]
 
         def made(kind: Any) -> Any:
             return kind(**{field.name: given[field.name] for field in fields(kind) if field.name in given})

@@ -13,7 +13,7 @@ from sdcore.building.states import build_state
 from sdcore.errors import UsageError
 from sdcore.events import Notice, Report, silent
 from sdcore.operations.purge.plan import Planner, PurgeItem, Selector, Spared
-from sdcore.operations.requests import listed, parse_size
+from sdcore.operations.requests import one_or_many, parse_size
 from sdcore.store.address import Address, is_path
 from sdcore.store.locks import is_held
 from sdcore.store.root import MANIFEST, WITHDRAWN, PathLike, Root
@@ -48,10 +48,10 @@ def purge(
 
     Deleting a build that a running job has open can break that job.
     """
-    for text in listed(addresses):
+    for text in one_or_many(addresses):
         if is_path(str(text)):
             raise UsageError(f"purge takes addresses, and {text} is a path", "choose a root with --cache-dir")
-    wanted = [Address.parse(text) for text in listed(addresses)]
+    wanted = [Address.parse(text) for text in one_or_many(addresses)]
     selector = Selector(
         wanted, stale, downloads, all, _parse_age(older_than), parse_size(max_size, "--max-size")
     )

@@ -8,7 +8,7 @@ from typing import Literal
 
 from sdcore.errors import CacheDamaged, FormatTooNew, SdError, UsageError
 from sdcore.events import Report, silent
-from sdcore.operations.requests import listed
+from sdcore.operations.requests import one_or_many
 from sdcore.operations.targets import find_target
 from sdcore.operations.transfer.copying import Copier, copy_for_repair, open_source
 from sdcore.store.address import Address
@@ -99,7 +99,9 @@ def verify(
         if copies and verdict.status == "damaged":
             verdict = check.refetched(verdict, copies, workers, report)
         elif repair and verdict.status == "damaged" and check.build:
-            verdict = check.repaired(verdict, [absolute(path) for path in listed(source)], workers, report)
+            verdict = check.repaired(
+                verdict, [absolute(path) for path in one_or_many(source)], workers, report
+            )
         verdicts[check] = verdict
     ordered = [
         verdicts[check] for check in checks if verdicts[check].status == "ok" or check.split.is_published()

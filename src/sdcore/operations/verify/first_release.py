@@ -6,7 +6,7 @@ from sdcore.extras import opencv
 from sdcore.features.image import Image
 from sdcore.features.image.decoding import pillow
 from sdcore.features.video import Video
-from sdcore.features.video.framing import Framing
+from sdcore.features.video.scale_and_crop import ScaleAndCrop
 from sdcore.schema import Features
 
 VERSION = "0.1.0"
@@ -27,7 +27,7 @@ class _Video(Video):
 
     def frame_size(self, given: tuple[int, ...]) -> tuple[int, ...]:
         """It also enlarged."""
-        return Framing.plan(given[0], given[1], self.resize).size
+        return ScaleAndCrop.plan(given[0], given[1], self.resize).size
 
 
 def with_its_resizing(features: Features) -> Features:

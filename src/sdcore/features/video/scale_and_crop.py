@@ -26,7 +26,7 @@ def checked_resize(resize: Any, crop: str) -> Resize:
 
 
 @dataclass(frozen=True)
-class Framing:
+class ScaleAndCrop:
     """Scale a picture to `scaled`, then cut out `size` at `corner`. Each is (down, across)."""
 
     scaled: tuple[int, int]
@@ -41,7 +41,7 @@ class Framing:
         resize: Resize,
         crop: str = "none",
         rng: np.random.Generator | None = None,
-    ) -> "Framing":
+    ) -> "ScaleAndCrop":
         if not isinstance(resize, int):
             return cls(resize or (height, width), resize or (height, width))
         shorter = min(height, width)
