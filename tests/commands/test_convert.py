@@ -53,16 +53,16 @@ def test_damage_does_not_pass_into_a_new_variant(sd, numbers):
 
 
 @pytest.mark.parametrize(
-    "options",
+    ("options", "cause"),
     [
-        {"to": "csv"},
-        {"to": "frames"},
-        {"to": "arrow", "force": True},
-        {"to": "lance", "format": "arrow"},
-        {"to": "lance", "name": "x"},
+        ({"to": "csv"}, "--to is 'csv'"),
+        ({"to": "frames"}, "no video column"),
+        ({"to": "arrow", "force": True}, "onto itself"),
+        ({"to": "lance", "format": "arrow"}, "contradicts --format"),
+        ({"to": "lance", "name": "x"}, "keeps the dataset's name"),
     ],
 )
-def test_wrong_usage(numbers, options):
+def test_wrong_usage(numbers, options, cause):
     numbers.prepare()
-    with pytest.raises(sdcore.UsageError):
+    with pytest.raises(sdcore.UsageError, match=cause):
         sdcore.convert("numbers", **options)

@@ -99,25 +99,25 @@ def test_missing_manual_files_come_with_the_command_to_run(numbers):
 
 
 @pytest.mark.parametrize(
-    "options",
+    ("options", "cause"),
     [
-        {"format": "csv"},
-        {"split": "dev"},
-        {"name": "../up"},
-        {"name": ""},
-        {"variant": "a/b"},
-        {"variant": "lance"},
-        {"variant": "arrow", "limit": 3},
-        {"limit": 0},
-        {"workers": 0},
-        {"shard_size": "big"},
-        {"on_error": "ignore"},
-        {"video": "frames"},
-        {"codec": "jpeg"},
+        ({"format": "csv"}, "--format is 'csv'"),
+        ({"split": "dev"}, "no split 'dev'"),
+        ({"name": "../up"}, "not a valid name"),
+        ({"name": ""}, "not a valid name"),
+        ({"variant": "a/b"}, "not a valid variant"),
+        ({"variant": "lance"}, "'lance' is reserved"),
+        ({"variant": "arrow", "limit": 3}, "give 'arrow-limit3'"),
+        ({"limit": 0}, "--limit is 0"),
+        ({"workers": 0}, "--workers is 0"),
+        ({"shard_size": "big"}, "not a size"),
+        ({"on_error": "ignore"}, "--on-error is"),
+        ({"video": "frames"}, "no video column"),
+        ({"codec": "jpeg"}, "only to frames"),
     ],
 )
-def test_wrong_usage_builds_nothing(numbers, root, options):
-    with pytest.raises(sdcore.UsageError):
+def test_wrong_usage_builds_nothing(numbers, root, options, cause):
+    with pytest.raises(sdcore.UsageError, match=cause):
         numbers.prepare(**options)
     assert not list(root.rglob("manifest.json"))
 

@@ -84,7 +84,7 @@ def test_columns(either):
     assert next(iter(view.select_columns("text").batches(2)))["text"].tolist() == [0, 1]
     with pytest.raises(KeyError, match="there are text, label, id"):
         view.select_columns(["image"])
-    with pytest.raises(sdcore.UsageError):
+    with pytest.raises(sdcore.UsageError, match="two columns one name"):
         view.rename_column("id", "label")
 
 
