@@ -31,6 +31,11 @@ MOVED = {
     "features.series": "features.audio.feature",
     "features.video_ref": "features.video.ref",
     "features.video_values": "features.video.values",
+    "features.video_window": "layouts.frames.window_features",
+    **{f"backends.{layout}": f"layouts.{layout}.read" for layout in ("arrow", "lance", "frames")},
+    "backends.base": "layouts.backend",
+    "pipelines.fusion": "pipelines.images.geometry",
+    "loader.piping": "loader.pipeline",
     "loader.dataset_dict": "loader.dataset",
     "loader.spellings": "loader.class_names",
     "loader.video_config": "features.video.decode_config",
@@ -42,6 +47,8 @@ class Finder:
     """On `sys.meta_path`, it answers an old name with the very module that has the new one."""
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        if name == "sdcore.backends":
+            return ModuleSpec(name, None, is_package=True)
         package, _, rest = name.partition(".")
         return ModuleSpec(name, self) if package == "sdcore" and rest in MOVED else None  # type: ignore[arg-type]
 

@@ -9,6 +9,7 @@ import pytest
 import sdcore
 from sdcore.pipelines import Resize
 from support.catalogue import pixels
+from support.own_data import write_files
 from support.video import encode, numbered, numbers_of, prepare_clips
 
 
@@ -133,3 +134,19 @@ def test_the_hint_for_a_missing_variant_builds_that_variant_or_nothing(sd, tmp_p
     assert "demo" not in {cache.name for cache in sdcore.inspect().caches}
     sd(*(steps if word == "FILE" else word for word in hinted(baked)), "--workers", 1)
     assert sdcore.load(baked, "train")[0]["image"].size == (8, 8)
+
+
+def test_the_hint_knows_a_folder_and_a_default_storage(sd, tmp_path):
+    folder = write_files(tmp_path / "my clips", {"1.webm": encode(numbered(4))})
+    sdcore.prepare(folder, name="mine", workers=1)
+    for address, storage in [("mine@arrow-bytes", "bytes"), ("mine@frames-webp-16", "frames")]:
+        sd(*hinted(address), "--workers", 1)
+        assert sdcore.load(address, "train").features["video"].storage == storage
+
+
+def test_undecoded_recordings_stay_unpadded_after_a_transform():
+    sdcore.prepare(Sounds, workers=1)
+    ds = sdcore.load("sounds", "train").set_decode(False)
+    for view in (ds, ds.with_transform(lambda row: row)):
+        (batch,) = view.batches(4)
+        assert [each.shape[1] for each in batch["series"]] == batch["series_length"].tolist() == [3, 4, 5, 6]

@@ -3,6 +3,8 @@
 import dataclasses
 import json
 import os
+import pickle
+import shutil
 import subprocess
 import sys
 
@@ -76,6 +78,35 @@ def test_frames_that_the_first_release_resized_are_repaired(first, root, tmp_pat
     assert [cache.status for cache in sdcore.verify(repair=True, workers=1).caches] == ["repaired"]
     after = sdcore.load(f"clips@frames-raw-{side}", "train")[0]["video"]
     assert after.shape[1] == side and np.array_equal(after, before)
+
+
+def test_datasets_that_the_first_release_pickled_read_on(first, tmp_path):
+    sdcore.prepare(write_files(tmp_path / "clips", {"1.mp4": clip(0)}), workers=1)
+    sdcore.convert("clips", "frames", codec="raw", workers=1)
+    sdcore.prepare("demo", limit=9, variant="few", format="lance", workers=1)
+    steps = [{"type": "RandomCrop", "size": 9}, {"type": "RandomHorizontalFlip"}]
+    views = (
+        f"[sdcore.load('demo@few').with_format('numpy').with_pipeline({steps}, 3)['train'].shuffle(1)[2:], "
+        "sdcore.load('clips', 'train'), sdcore.load('clips@frames-raw', 'train', window_length=2)]"
+    )
+    file = tmp_path / "views.pickle"
+    job = f"views = {views}; views[0].set_epoch(4); views.append(views[1][0]['video'])"
+    first(python=f"{job}; import pickle; open({str(file)!r}, 'wb').write(pickle.dumps(views))")
+    (pictures, clips, windows, ref), fresh = pickle.loads(file.read_bytes()), eval(views)
+    fresh[0].set_epoch(4)
+    assert np.array_equal(*(next(iter(each.batches(7)))["image"] for each in (pictures, fresh[0])))
+    assert ref.bytes == clips[0]["video"].bytes == clip(0)
+    assert np.array_equal(windows[1]["video"], fresh[2][1]["video"])
+
+
+def test_a_split_that_the_first_release_withdrew_is_not_missed_once_purged(first, tmp_path):
+    photos = write_files(tmp_path / "photos", PHOTOS | {"train/dog/4.png": png(4)})
+    sdcore.prepare(photos, workers=1)
+    shutil.rmtree(photos / "test")
+    first("prepare", photos, "--workers", 1)
+    assert sdcore.load("photos", "train")._reader.backend.build.manifest.splits == ["test", "train"]
+    assert sdcore.purge(stale=True, older_than="0s").deleted
+    assert sdcore.verify().ok and list(sdcore.load("photos")) == ["train"]
 
 
 def test_the_first_release_reads_verifies_and_copies_a_plain_cache(first, root, tmp_path):

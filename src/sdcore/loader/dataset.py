@@ -39,6 +39,18 @@ class StableDataset:
         reader = Reader(backend, {name: name for name in backend.features}, formatter)
         self._view = View(reader, Selection(range(len(backend))))
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_selection" not in state:
+            vars(self).update(state)
+            return
+        # As the first release pickled it.
+        old, formatter = state["_reader"], state["_reader"].formatter
+        formatter = replace(formatter, reading=replace(formatter.reading, build=old.backend.build))
+        reader = Reader(old.backend, old.columns, formatter, transform=old.transform)
+        self._view = View(reader, state["_selection"], state["_chosen_epoch"])
+        if old.piping:
+            self._view = self.with_pipeline(old.piping.compose, old.piping.seed)._view
+
     def _changed(self, selection: Selection | None = None, **reader: Any) -> StableDataset:
         dataset = object.__new__(type(self))
         dataset._view = self._view.changed(selection, **reader)

@@ -90,3 +90,7 @@ def _start(
         for row, value in zip(others, values, strict=True)
     ]
     return rows, compose.stages[images.count :]
+
+
+# Its name in the pickles of the first release.
+Piping = SeededPipeline

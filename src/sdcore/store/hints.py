@@ -9,16 +9,17 @@ from sdcore.store.variants import BAKED, options_named, variant_name
 
 
 def not_found(root: Root, address: Address) -> CacheNotFound:
-    others = sorted({str(manifest.address) for manifest in manifests_under(root, Address(address.name))})
+    present = manifests_under(root, Address(address.name))
+    others = sorted({str(manifest.address) for manifest in present})
     hints = [f"name one that is there: {', '.join(others)}"] if others else []
     if root.files.is_local:
-        hints.insert(0, _how_to_build(root, address))
+        hints.insert(0, _how_to_build(root, address, present))
     hint = "\nor ".join(hints) or f"see what is there: {root.command('inspect')}"
     where = root.processed if root.files.is_local else root.location
     return CacheNotFound(f"there is no cache {address} under {where}", hint)
 
 
-def _how_to_build(root: Root, address: Address) -> str:
+def _how_to_build(root: Root, address: Address, present: list[Manifest]) -> str:
     """Never a command that would store other rows under the name: what is unknown is a placeholder."""
     variant = address.variant or ""
     named = options_named(BAKED.sub("", variant)) if variant else {}
@@ -27,28 +28,50 @@ def _how_to_build(root: Root, address: Address) -> str:
         flags += ["--pipeline", "FILE"]
     elif named is None:
         flags += ["--variant", variant, "--ITS-OPTIONS-OR-PIPELINE"]
-    elif named.get("codec") == "webp":
+    elif named.get("codec") == "webp" or named.get("video") in ("path", "bytes"):
+        # A derived name leaves out what is the default.
         flags += ["--variant", variant]
-    return f"build it on a data node: {root.command('prepare', address.with_variant(None), *flags)}"
+    words: list[object] = ["prepare", address.with_variant(None)]
+    # The name of a user's own data is no recipe, but another variant knows where it came from.
+    if known := next(
+        (m for m in present if name_key(m.config or "") == name_key(address.config or "")), None
+    ):
+        if known.provenance.origin.kind == "foreign":
+            words = [
+                "convert",
+                known.address,
+                "--to",
+                (named or {}).get("format", "frames" if named else "arrow"),
+            ]
+        elif known.provenance.origin.kind != "class":
+            words = ["prepare", *_source_words(known)]
+    return f"build it on a data node: {root.command(*words, *flags)}"
+
+
+def _source_words(manifest: Manifest) -> list[object]:
+    """The recipe or folder of a cache, and the flags that name it and find its raw files."""
+    provenance, origin = manifest.provenance, manifest.provenance.origin
+    words: list[object] = [origin.location + (f":{origin.config}" if origin.config else "")]
+    if name_key(origin.location) != name_key(manifest.name):
+        words += ["--name", manifest.name]
+    for path in dict.fromkeys(record.path for record in provenance.sources if record.local):
+        words += ["--source", path]
+    return words + ["--skip-checksum"] * provenance.skip_checksum
 
 
 def rebuild_command(root: Root, manifest: Manifest, *more: str) -> str:
     """The command that builds this variant again from what it was built from."""
     options, provenance = manifest.options, manifest.provenance
-    origin = provenance.origin
     words: list[object]
     if provenance.converted_from:
         source = Address(manifest.name, manifest.config, provenance.converted_from.variant)
         words = ["convert", source, "--to", options.format]
     else:
-        recipe = origin.location + (f":{origin.config}" if origin.config else "")
-        words = ["convert", recipe, "--to"] if origin.kind == "foreign" else ["prepare", recipe, "--format"]
-        words.append(options.format)
-        if name_key(origin.location) != name_key(manifest.name):
-            words += ["--name", manifest.name]
-        for path in dict.fromkeys(record.path for record in provenance.sources if record.local):
-            words += ["--source", path]
-        words += ["--skip-checksum"] * provenance.skip_checksum
+        command, flag = (
+            ("convert", "--to") if provenance.origin.kind == "foreign" else ("prepare", "--format")
+        )
+        recipe, *flags = _source_words(manifest)
+        words = [command, recipe, flag, options.format, *flags]
     for flag in ("video", "codec", "quality", "resize", "limit"):
         if (value := getattr(options, flag)) is not None:
             words += [f"--{flag}", value]

@@ -99,6 +99,10 @@ def _delete(item: PurgeItem, report: Report) -> None:
     planned = set(item.members)
     for split in splits if item.kind == "cache" else ():
         _withdraw(split, item.name, planned, report)
+    for split in splits if item.kind == "superseded build" else ():
+        # The first release withdraws a split without the marker, and this build may be the last sign of that.
+        if not split.is_published() and any(split.path.parent.glob(f"*/{MANIFEST}")):
+            (split.path / WITHDRAWN).touch()
     for folder in item.members:
         if build_state(SplitFolder(folder.parents[1]), folder) not in ("live", "running"):
             delete_build(folder)

@@ -61,9 +61,10 @@ def source_builds(root: Root, address: Address, *, all_wanted: bool = False) -> 
     remedy = f"mend that copy first: {root.command('verify', address, '--repair')}"
     try:
         splits = resolve_variant(root, address)
-        builds = [split.live() for split in splits + (lost_splits(splits) if all_wanted else [])]
+        builds = [split.live() for split in splits]
     except CacheDamaged as error:
         raise CacheDamaged(error.message, remedy) from error
+    builds += [split.live() for split in lost_splits(splits)] if all_wanted else []
     for build in builds:
         build.remedy = remedy
         if not is_build_id(build.manifest.build):

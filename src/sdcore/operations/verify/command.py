@@ -150,7 +150,7 @@ class _Check:
         repair = root.command("verify", verdict.address, "--repair")
         if not root.files.is_local:
             return replace(verdict, remedy=f"run: {repair} --from ROOT")
-        gone = f"no copy of its manifest is left: run its `sd prepare` again, or {repair} --from ROOT"
+        gone = f"no copy of its manifest is left: prepare or convert it again, or run: {repair} --from ROOT"
         return replace(verdict, remedy=f"run: {repair}" if self.build else gone)
 
     def refetched(
@@ -180,7 +180,10 @@ class _Check:
                 )
         except SdError as error:
             return replace(verdict, remedy=f"it cannot be repaired from {copies.location}: {error}")
-        return replace(verdict, status="repaired", refetched_files=copier.copied_files, remedy=None)
+        fetched = copier.copied_files
+        return replace(
+            verdict, status="repaired", bytes=manifest.num_bytes, refetched_files=fetched, remedy=None
+        )
 
     def repaired(
         self, verdict: SplitVerdict, sources: list[Path], workers: int | None, report: Report
