@@ -71,7 +71,7 @@ def plain_feature(name: str, arrow_type: pa.DataType, nullable: bool) -> Feature
         items: Feature = features.Sequence(plain_feature(name, arrow_type.value_type, nullable=False))
         return items
     if types.is_integer(arrow_type) or types.is_floating(arrow_type) or types.is_boolean(arrow_type):
-        return Value(np.dtype(arrow_type.to_pandas_dtype()).name, nullable)
+        return Value(pa.array([], arrow_type).to_numpy(zero_copy_only=False).dtype.name, nullable)
     if str(arrow_type).removeprefix("large_") in ("string", "binary"):
         return Value(str(arrow_type), nullable)
     if types.is_null(arrow_type):
