@@ -61,12 +61,8 @@ class _Handler(BaseHTTPRequestHandler):
         return self.reply(206, self.content[start:], headers, stop_after)
 
 
-class Server(ThreadingHTTPServer):
-    def __init__(self, files=None):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.files = dict(files or {})
-        self.scripts = {}
-        self.requests = []
+class InBackground:
+    """For a socket server: it serves on a thread of its own within a `with`."""
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -75,6 +71,14 @@ class Server(ThreadingHTTPServer):
     def __exit__(self, *exception):
         self.shutdown()
         self.server_close()
+
+
+class Server(InBackground, ThreadingHTTPServer):
+    def __init__(self, files=None):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.files = dict(files or {})
+        self.scripts = {}
+        self.requests = []
 
     def url(self, path=""):
         return f"http://127.0.0.1:{self.server_port}{path}"

@@ -6,14 +6,14 @@ import socket
 import socketserver
 import ssl
 import subprocess
-import threading
 import time
 from contextlib import suppress
 
 from support.environment import need_program
+from support.http import InBackground
 
 
-class Relay(socketserver.ThreadingTCPServer):
+class Relay(InBackground, socketserver.ThreadingTCPServer):
     """Passes every connection on to 127.0.0.1:`target`, whichever host the client asked for.
 
     `kind` is "http" or "socks5" for a proxy, and `tls` a context to serve with. `tamper(data, upward)` sees
@@ -28,14 +28,6 @@ class Relay(socketserver.ThreadingTCPServer):
         self.port = self.server_address[1]
         self.place = f"127.0.0.1:{self.port}"
         self.served = 0
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *exception):
-        self.shutdown()
-        self.server_close()
 
 
 class _Passage(socketserver.BaseRequestHandler):

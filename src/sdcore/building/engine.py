@@ -20,7 +20,7 @@ from sdcore.events import Notice, Progress
 from sdcore.store.build import Build
 from sdcore.store.manifest import Manifest, digest_of
 from sdcore.store.root import Root
-from sdcore.store.splits import SplitFolder
+from sdcore.store.splits import split_folder
 
 if TYPE_CHECKING:
     from sdcore.building.baking import Baking
@@ -85,9 +85,7 @@ def open_split_build(
     )
     # --force distrusts what came before it, but an interrupted --force resumes.
     plans = [f"{plan} forced"] if settings.force else [plan, f"{plan} forced"]
-    workspace = stack.enter_context(
-        Workspace(SplitFolder(root.split_folder(draft.address, draft.split)), plans[0])
-    )
+    workspace = stack.enter_context(Workspace(split_folder(root, draft.address, draft.split), plans[0]))
     if resume:
         workspace.resume(plans, with_skips=settings.skips_errors)
     build = SplitBuild.start(draft, workspace, feed, settings)

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
@@ -291,3 +291,12 @@ def read_manifest(path: Path, files: Files = DISK) -> Manifest:
     except (FileNotFoundError, NotADirectoryError):
         raise CacheDamaged(f"{where} is missing", _REPAIR) from None
     return parse_manifest(bytes(content), where)
+
+
+def among(
+    present: list[Manifest], arriving: Sequence[Manifest], now: datetime | None = None
+) -> list[Manifest]:
+    """`arriving`, with the fields that depend on the variant's other splits. A new one dates from `now`."""
+    first_built = min((manifest.first_built for manifest in present), default=now or datetime.now(UTC))
+    splits = sorted({manifest.split for manifest in (*present, *arriving)})
+    return [replace(manifest, first_built=first_built, splits=splits) for manifest in arriving]

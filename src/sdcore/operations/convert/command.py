@@ -13,7 +13,7 @@ from sdcore.errors import UsageError
 from sdcore.events import Caution, Notice, Report, silent
 from sdcore.operations.prepare.command import Preparation
 from sdcore.operations.prepare.differences import telling_differences
-from sdcore.operations.prepare.existing import among, check_name_is_free, manifests_of, usable_build
+from sdcore.operations.prepare.existing import check_name_is_free, manifests_of, usable_build
 from sdcore.operations.prepare.request import BuildRequest
 from sdcore.operations.prepare.results import BuildResult, build_result
 from sdcore.operations.requests import Steps, choose_splits
@@ -23,7 +23,7 @@ from sdcore.store.build import Build
 from sdcore.store.checking import require_intact
 from sdcore.store.foreign import is_foreign_cache
 from sdcore.store.locks import locked
-from sdcore.store.manifest import Conversion, Manifest, digest_of
+from sdcore.store.manifest import Conversion, Manifest, among, digest_of
 from sdcore.store.resolving import described, open_builds, resolve_variant
 from sdcore.store.root import PathLike, Root, absolute
 from sdcore.store.variants import changes, variant_name

@@ -15,7 +15,6 @@ from sdcore.errors import SdError, UsageError, blaming
 from sdcore.events import Notice, Report, silent
 from sdcore.operations.prepare.differences import telling_differences
 from sdcore.operations.prepare.existing import (
-    among,
     check_name_is_free,
     manifests_of,
     usable_build,
@@ -31,7 +30,7 @@ from sdcore.recipes.finding import open_recipe, origin_of
 from sdcore.store.address import Address
 from sdcore.store.build import Build
 from sdcore.store.locks import locked
-from sdcore.store.manifest import About, Manifest, Provenance, SourceRecord, digest_of
+from sdcore.store.manifest import About, Manifest, Provenance, SourceRecord, among, digest_of
 from sdcore.store.root import PathLike
 from sdcore.store.variants import changes, options_named, variant_name
 

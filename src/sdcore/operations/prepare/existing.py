@@ -1,8 +1,6 @@
 """What a root already holds of the dataset that is being built."""
 
 from collections.abc import Iterable
-from dataclasses import replace
-from datetime import UTC, datetime
 
 from sdcore.building.commit import settle, unpublish
 from sdcore.errors import CacheDamaged, SdError
@@ -11,7 +9,7 @@ from sdcore.store.address import Address, name_key
 from sdcore.store.build import Build
 from sdcore.store.manifest import Manifest, Origin
 from sdcore.store.root import MANIFEST, Root
-from sdcore.store.splits import SplitFolder, lost_splits, published_splits
+from sdcore.store.splits import lost_splits, published_splits, split_folder
 
 
 def manifests_of(root: Root, address: Address) -> list[Manifest]:
@@ -21,16 +19,9 @@ def manifests_of(root: Root, address: Address) -> list[Manifest]:
     return [build.manifest for split in splits if (build := split.salvage())]
 
 
-def among(present: list[Manifest], drafts: list[Manifest]) -> list[Manifest]:
-    """The drafts with the fields that depend on the variant's other splits."""
-    first_built = min((manifest.first_built for manifest in present), default=datetime.now(UTC))
-    splits = sorted({manifest.split for manifest in (*present, *drafts)})
-    return [replace(draft, first_built=first_built, splits=splits) for draft in drafts]
-
-
 def usable_build(root: Root, address: Address, split: str, report: Report) -> Build | None:
     """The live build, unless there is none or a glance shows it to be damaged."""
-    folder = SplitFolder(root.split_folder(address, split))
+    folder = split_folder(root, address, split)
     if not folder.is_published():
         return None
     try:
@@ -54,7 +45,7 @@ def withdraw_lost_splits(root: Root, address: Address, present: Iterable[str], r
             unpublish(lost)
     for manifest in manifests_of(root, address):
         if name_key(manifest.split) not in keys:
-            unpublish(SplitFolder(root.split_folder(address, manifest.split)))
+            unpublish(split_folder(root, address, manifest.split))
             report(Caution(f"the source no longer has the split {manifest.split}, so it is withdrawn"))
 
 
@@ -63,15 +54,14 @@ def check_name_is_free(
 ) -> None:
     """A name keeps its meaning unless the user says otherwise."""
     here = manifests_of(root, address)
-    claims = here or manifests_of(root, Address(address.name, address.config))
-    rivals = [m for m in claims if not origin.same_as(m.provenance.origin)]
+    everywhere = manifests_of(root, Address(address.name, address.config))
+    rivals = [m for m in here or everywhere if not origin.same_as(m.provenance.origin)]
     rivals += [m for m in here if m.split in splits and m.provenance.origin != origin]
     if rivals and not force:
         raise SdError(
             f"the name {address.name} already stands for {rivals[0].provenance.origin.location}",
             f"choose another with --name, or pass --force to build it from {origin.location}",
         )
-    everywhere = manifests_of(root, Address(address.name, address.config))
     for other in sorted(
         {m.variant for m in everywhere if m not in here and not origin.same_as(m.provenance.origin)}
     ):

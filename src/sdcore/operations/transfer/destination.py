@@ -1,13 +1,12 @@
 """What a copy may do to the names at its destination. `present` is the dataset's splits there."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from sdcore.errors import SdError
 from sdcore.events import Notice, Report
 from sdcore.store.address import name_key
-from sdcore.store.manifest import Manifest
+from sdcore.store.manifest import Manifest, among
 
 
 def _same_config(first: Manifest, second: Manifest) -> bool:
@@ -29,9 +28,7 @@ def as_copied(arriving: Sequence[Manifest], present: Sequence[Manifest]) -> list
     own = [each for each in present if _same_variant(each, arriving[0])]
     # A new variant is the latest there, whatever the clocks say, so a bare name keeps its meaning.
     latest = max([datetime.now(UTC), *(each.first_built + timedelta(microseconds=1) for each in present)])
-    first_built = min((each.first_built for each in own), default=latest)
-    splits = sorted({each.split for each in (*own, *arriving)})
-    return [replace(each, first_built=first_built, splits=splits) for each in arriving]
+    return among(own, arriving, latest)
 
 
 def check_name_there(

@@ -23,7 +23,7 @@ from sdcore.store.checking import require_intact
 from sdcore.store.locks import locked
 from sdcore.store.manifest import Manifest, digest_of
 from sdcore.store.root import Root
-from sdcore.store.splits import SplitFolder
+from sdcore.store.splits import SplitFolder, split_folder
 
 
 def repair_split(root: Root, damaged: Build, sources: list[Path], workers: int | None, report: Report) -> int:
@@ -85,7 +85,7 @@ def _feed(root: Root, manifest: Manifest, sources: list[Path], report: Report) -
     provenance = manifest.provenance
     if provenance.converted_from:
         address = replace(manifest.address, variant=provenance.converted_from.variant)
-        folder = SplitFolder(root.split_folder(address, manifest.split))
+        folder = split_folder(root, address, manifest.split)
         if not folder.is_published():
             raise SourceError(f"it was converted from {address}, which is gone")
         require_intact([source := folder.live()], report)

@@ -59,8 +59,7 @@ def read_pickled(member: Member, *keys: str) -> list[RawArray]:
     with reading(where):
         try:
             # From memory, where a read of a size that the pickle makes up allocates only what is there.
-            with member.open() as file:
-                content = _Unpickler(io.BytesIO(file.read()), encoding="bytes").load()
+            content = _Unpickler(io.BytesIO(member.read()), encoding="bytes").load()
             values = (
                 {_text(key): value for key, value in content.items()} if isinstance(content, dict) else {}
             )
