@@ -46,6 +46,17 @@ SkipChecksum = Annotated[
 ]
 Offline = Annotated[bool, Option("--offline", help="Fail rather than download.")]
 Name = Annotated[str | None, valued("--name", "NAME", "The dataset's name in the root.")]
+ReadAs = Annotated[
+    str | None,
+    valued(
+        "--read-as",
+        "LAYOUT",
+        "How your files are laid out: classes, masks, coco, yolo, voc, captions, table, hf, webdataset or "
+        "arrays. Default: the one that fits.",
+    ),
+]
+Media = Annotated[str | None, valued("--media", "COLUMN", "The column or array that holds the media.")]
+Label = Annotated[str | None, valued("--label", "COLUMN", "The column or array that holds the class.")]
 Video = Annotated[str | None, valued("--video", "path|bytes|frames", "How videos are stored.")]
 Codec = Annotated[str | None, valued("--codec", "webp|jpeg|raw", "How frames are stored. Default: webp.")]
 Quality = Annotated[int | None, valued("--quality", "1-100", "Of webp or jpeg frames.")]

@@ -12,10 +12,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from sdcore.errors import RecipeError, SourceError, UsageError
+from sdcore.errors import RecipeError, SourceError, UsageError, blaming
 from sdcore.recipes.base import BaseDatasetBuilder, BuilderClass, recipe_classes
 from sdcore.store.address import Address, is_path, name_from_path, name_key
-from sdcore.store.manifest import Origin
+from sdcore.store.manifest import Origin, Reading
 from sdcore.store.root import PathLike, absolute
 
 ENTRY_POINT_GROUP = "sd.recipes"
@@ -28,6 +28,7 @@ class Recipe:
     name: str
     # A digest of the recipe's own source code.
     code: str = ""
+    reading: Reading | None = None
 
     @property
     def label(self) -> str:
@@ -98,11 +99,15 @@ def origin_of(argument: PathLike | BuilderClass) -> tuple[Origin, str | None]:
 
 
 def open_recipe(
-    origin: Origin, sources: Sequence[Path] = (), name: str | None = None, cls: BuilderClass | None = None
+    origin: Origin,
+    sources: Sequence[Path] = (),
+    name: str | None = None,
+    cls: BuilderClass | None = None,
+    reading: Reading | None = None,
 ) -> Recipe:
     """`name` replaces the recipe's own, and picks one class of a file that has several."""
     if origin.kind in ("folder", "foreign"):
-        return _open_data(origin, name)
+        return _open_data(origin, name, reading or Reading())
     if origin.kind == "file":
         from sdcore.recipes.recipe_file import load_recipe_file
 
@@ -117,19 +122,23 @@ def open_recipe(
     return Recipe(builder, Origin(origin.kind, location, builder.config), name or cls.recipe_name(), code)
 
 
-def _open_data(origin: Origin, name: str | None) -> Recipe:
+def _open_data(origin: Origin, name: str | None, reading: Reading) -> Recipe:
     path = Path(origin.location)
     if not path.exists():
         raise SourceError(
             f"{path} does not exist", "give a folder, an archive, a recipe file or a recipe's name"
         )
-    kind = "own.recipe:FolderRecipe" if origin.kind == "folder" else "foreign.recipe:ForeignRecipe"
-    builder = pkgutil.resolve_name(f"sdcore.recipes.{kind}")(path)
-    return Recipe(
-        builder,
-        origin,
-        name or name_from_path(Path(builder.cache.name) if origin.kind == "foreign" else path),
-    )
+    if origin.kind == "foreign":
+        from sdcore.recipes.foreign.recipe import ForeignRecipe
+
+        builder = ForeignRecipe(path)
+        return Recipe(builder, origin, name or name_from_path(Path(builder.cache.name)))
+    from sdcore.recipes.own.readers import open_reader
+
+    name = name or name_from_path(path)
+    with blaming(name, lambda: "to read its files"):
+        reader = open_reader(path, reading)
+    return Recipe(reader, origin, name, reading=reader.reading)
 
 
 def _must_find(name: str) -> BuilderClass:

@@ -56,6 +56,7 @@ def _source_words(manifest: Manifest) -> list[object]:
         words += ["--name", manifest.name]
     for path in dict.fromkeys(record.path for record in provenance.sources if record.local):
         words += ["--source", path]
+    words += provenance.reading.flags if provenance.reading else []
     return words + ["--skip-checksum"] * provenance.skip_checksum
 
 

@@ -93,6 +93,24 @@ class Conversion:
 
 
 @dataclass(frozen=True)
+class Reading:
+    """How a user's own files are read: the flags that were given, and the reader that was used."""
+
+    read_as: str | None = None
+    media: str | None = None
+    label: str | None = None
+    reader: str | None = None
+
+    @property
+    def given(self) -> dict[str, str]:
+        return {name: value for name, value in vars(self).items() if value is not None and name != "reader"}
+
+    @property
+    def flags(self) -> list[str]:
+        return [word for name, value in self.given.items() for word in (f"--{name.replace('_', '-')}", value)]
+
+
+@dataclass(frozen=True)
 class Provenance:
     origin: Origin
     sources: list[SourceRecord] = field(default_factory=list)
@@ -101,6 +119,8 @@ class Provenance:
     skip_checksum: bool = False
     converted_from: Conversion | None = None
     sd_version: str = ""
+    # It says nothing about how to read the cache, so a release that does not know it may pass over it.
+    reading: Reading | None = None
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from sdcore.operations.prepare.differences import telling_differences
 from sdcore.operations.prepare.existing import (
     check_name_is_free,
     manifests_of,
+    recalled_reading,
     usable_build,
     withdraw_lost_splits,
 )
@@ -27,7 +28,7 @@ from sdcore.options import StoreOptions
 from sdcore.recipes.assets import Assets
 from sdcore.recipes.base import BuilderClass
 from sdcore.recipes.finding import open_recipe, origin_of
-from sdcore.store.address import Address
+from sdcore.store.address import Address, name_from_path
 from sdcore.store.build import Build
 from sdcore.store.locks import locked
 from sdcore.store.manifest import About, Manifest, Provenance, SourceRecord, among, digest_of
@@ -44,6 +45,9 @@ def prepare(
     skip_checksum: bool = False,
     offline: bool = False,
     name: str | None = None,
+    read_as: str | None = None,
+    media: str | None = None,
+    label: str | None = None,
     video: str | None = None,
     codec: str | None = None,
     quality: int | None = None,
@@ -78,7 +82,17 @@ class Preparation:
         origin, sources = origin_of(named)[0], request.sources
         if sources.paths and origin.kind in ("folder", "foreign"):
             raise UsageError(f"{origin.location} is itself the source", "leave out --source")
-        recipe = open_recipe(origin, sources.paths, request.name, named if isinstance(named, type) else None)
+        reading = request.reading
+        if origin.kind == "folder":
+            name = request.name or name_from_path(Path(origin.location))
+            reading = recalled_reading(request.root, name, origin, reading, request.settings.report)
+        elif reading.flags:
+            raise UsageError(
+                f"{reading.flags[0]} is for your own files, and {origin.location} says itself how it is read",
+                "leave it out",
+            )
+        cls = named if isinstance(named, type) else None
+        recipe = open_recipe(origin, sources.paths, request.name, cls, reading)
         self.request, self.recipe = request, recipe
         self.root, self.settings = root, settings = request.root, request.settings
         self.dataset = Address(recipe.name, recipe.builder.config)
@@ -91,6 +105,8 @@ class Preparation:
     def run(self) -> BuildResult:
         root, settings, wanted = self.root, self.settings, self.request.splits
         splits = choose_splits(wanted, self.all_splits, self.dataset)
+        if self.recipe.reading:
+            settings.report(Notice(f"read as {self.recipe.reading.reader}"))
         for line in self.recipe.builder._findings():
             settings.report(Notice(line) if isinstance(line, str) else line)
         options = canonical(self.request.options, self._own_video_storage(splits))
@@ -184,6 +200,7 @@ class Preparation:
                 self.recipe.fingerprint(split),
                 self.request.sources.skip_checksum,
                 sd_version=sdcore.__version__,
+                reading=self.recipe.reading,
             ),
             first_built=datetime.now(UTC),
         )

@@ -1,13 +1,14 @@
 """What a root already holds of the dataset that is being built."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from sdcore.building.commit import settle, unpublish
 from sdcore.errors import CacheDamaged, SdError
 from sdcore.events import Caution, Notice, Report
 from sdcore.store.address import Address, name_key
 from sdcore.store.build import Build
-from sdcore.store.manifest import Manifest, Origin
+from sdcore.store.manifest import Manifest, Origin, Reading
 from sdcore.store.root import MANIFEST, Root
 from sdcore.store.splits import lost_splits, published_splits, split_folder
 
@@ -17,6 +18,18 @@ def manifests_of(root: Root, address: Address) -> list[Manifest]:
     folder = root.dataset_folder(address)
     splits = [split for split in published_splits(root, address) if split.path.parents[1] == folder]
     return [build.manifest for split in splits if (build := split.salvage())]
+
+
+def recalled_reading(root: Root, name: str, origin: Origin, asked: Reading, report: Report) -> Reading:
+    """The flags of a source's latest build hold until they are given anew; --read-as starts afresh."""
+    earlier = [m for m in manifests_of(root, Address(name)) if m.provenance.origin == origin]
+    latest = max(earlier, key=lambda m: (not m.provenance.converted_from, m.built), default=None)
+    if asked.read_as or not latest or not (told := latest.provenance.reading):
+        return asked
+    kept = {flag: value for flag, value in told.given.items() if flag not in asked.given}
+    if kept:
+        report(Notice(f"as before: {' '.join(Reading(**kept).flags)}"))
+    return replace(asked, **kept)
 
 
 def usable_build(root: Root, address: Address, split: str, report: Report) -> Build | None:

@@ -10,6 +10,7 @@ from sdcore.operations.requests import one_or_many, parse_size
 from sdcore.options import StoreOptions
 from sdcore.recipes.assets import SourceOptions
 from sdcore.store.address import check_name
+from sdcore.store.manifest import Reading
 from sdcore.store.root import Root, absolute
 
 
@@ -22,6 +23,7 @@ class BuildRequest:
     options: StoreOptions
     settings: RunSettings
     sources: SourceOptions
+    reading: Reading
 
     @classmethod
     def of(cls, arguments: Mapping[str, Any]) -> Self:
@@ -45,5 +47,5 @@ class BuildRequest:
             check_name(given["name"], "name") if "name" in given else None,
             given.get("variant"),
             given.get("split"),
-            *map(made, (StoreOptions, RunSettings, SourceOptions)),
+            *map(made, (StoreOptions, RunSettings, SourceOptions, Reading)),
         )

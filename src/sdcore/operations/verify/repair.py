@@ -98,7 +98,8 @@ def _feed(root: Root, manifest: Manifest, sources: list[Path], report: Report) -
         if origin.kind in ("folder", "foreign") or (origin.kind == "file" and s.suffix == ".py")
     ]:
         origin, sources = replace(origin, location=str(moved[0])), [s for s in sources if s not in moved]
-    recipe = open_recipe(origin, sources, manifest.name)
+    reading = provenance.reading and replace(provenance.reading, read_as=provenance.reading.reader)
+    recipe = open_recipe(origin, sources, manifest.name, reading=reading)
     if manifest.split not in recipe.builder._splits():
         raise SourceError(f"its source no longer has the split {manifest.split}")
     for record in provenance.sources if not sources else ():

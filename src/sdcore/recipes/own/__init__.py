@@ -1,1 +1,1 @@
-"""The recipe behind `sd prepare PATH`, for a user's own folder or archive."""
+"""`sd prepare PATH`: one scan of a user's own folder or archive, and a reader for each `--read-as`."""

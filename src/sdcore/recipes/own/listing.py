@@ -6,12 +6,15 @@ from array import array
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import xxhash
 
+from sdcore.errors import BadInput
+from sdcore.features.image.decoding import MAX_FILE_BYTES
+from sdcore.features.video.values import VideoFile
 from sdcore.recipes.own.kinds import KindFinder
-from sdcore.sources.archives.member import Member
+from sdcore.sources.archives.member import MAX_READ_BYTES, Member
 from sdcore.sources.archives.names import LeftOut
 from sdcore.sources.archives.reading import contents
 
@@ -34,7 +37,7 @@ class Entry(NamedTuple):
 
     @property
     def is_archive(self) -> bool:
-        return self.name.lower().endswith(_ARCHIVES)
+        return is_archive_name(self.name)
 
 
 def entries(
@@ -76,6 +79,23 @@ def entries(
     return listed(contents(source), "", "", stamp, stamp is not None and _is_tar(source.name), depth)
 
 
+def content(entry: Entry, kind: str | None) -> Any:
+    """The value of a file in an archive. Its declared size is checked first, so a bomb is never inflated."""
+    limit = MAX_FILE_BYTES if kind == "image" else MAX_READ_BYTES
+    if entry.member.size > limit:
+        return BadInput(
+            f"the file has {entry.member.size:,} bytes, over the limit of {limit:,}",
+            "unpack the archive and prepare the folder" if kind == "video" else None,
+        )
+    if kind == "video":
+        return VideoFile(entry.member.read(), entry.member.suffix, as_text(entry.member.filename))
+    return entry.member.read()
+
+
+def is_archive_name(name: str) -> bool:
+    return name.lower().endswith(_ARCHIVES)
+
+
 def _is_tar(name: str) -> bool:
     return not name.lower().endswith((".zip", ".rar"))
 
@@ -107,7 +127,7 @@ def file_digest(name: str, stamp: str) -> int:
 
 @dataclass
 class Listing:
-    """The files that become rows, as parallel lists: a million of them take about 100 MB."""
+    """Files, as parallel lists: a million of them take about 100 MB."""
 
     names: list[str] = field(default_factory=list)
     folders: list[str] = field(default_factory=list)
@@ -116,6 +136,10 @@ class Listing:
 
     def __len__(self) -> int:
         return len(self.names)
+
+    def stamps(self) -> Iterator[tuple[str, int]]:
+        """Each name, with a digest that changes when the file does."""
+        return zip(self.names, self.digests, strict=True)
 
     def add(self, entry: Entry) -> None:
         stamp, size = (entry.stamp, entry.member.size) if entry.stamp else stamp_of(entry.member.where)

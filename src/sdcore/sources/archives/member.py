@@ -181,6 +181,26 @@ class PackedFile(Member):
         return content
 
 
+class HeldFile(Member):
+    """A copy in memory, which can still be read when its archive has moved on."""
+
+    __slots__ = ("_content",)
+
+    def __init__(self, member: Member) -> None:
+        super().__init__(member.name, member.origin)
+        self._content = member.read()
+
+    @property
+    def size(self) -> int:
+        return len(self._content)
+
+    def open(self) -> io.BufferedReader:
+        return open_window(io.BytesIO(self._content), 0, self.size, self.where)
+
+    def _read(self) -> bytes:
+        return self._content
+
+
 def packed(
     kind: str, stream: io.BufferedReader, origin: str, depth: int, quick: bool
 ) -> Iterator[Member | LeftOut]:
