@@ -17,11 +17,15 @@ from .errors import (
     UsageError as UsageError,
 )
 from .events import DataWarning as DataWarning
+from .features.annotations.mask import Mask as Mask
+from .features.annotations.objects import Objects as Objects
 from .features.array import Array as Array, Array2D as Array2D, Array3D as Array3D, Array4D as Array4D
 from .features.audio.feature import Audio as Audio, Series as Series
 from .features.image.feature import Image as Image
+from .features.motion import Drawn as Drawn
 from .features.scalar import ClassLabel as ClassLabel, Value as Value
 from .features.sequence import Sequence as Sequence
+from .features.struct import Struct as Struct
 from .features.video import (
     EncodedFrames as EncodedFrames,
     Video as Video,

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from sdcore.errors import RecipeError, UsageError
 from sdcore.features import Feature, feature_from_json
+from sdcore.features.rows import check_followed
 
 _LANCE_COLUMNS = {
     "_rowid",
@@ -107,6 +108,7 @@ class Features(dict[str, Feature]):
                     f"{name!r} cannot name a column",
                     "use a name without dots or backticks that is not one of Lance's own, such as _rowid",
                 )
+        check_followed(self)
 
     def frames_column(self) -> str:
         names = [name for name, feature in self.items() if feature.video_storage == "frames"]

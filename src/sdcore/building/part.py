@@ -15,6 +15,7 @@ import xxhash
 from sdcore.building.rows import Block, weight
 from sdcore.errors import LIBRARY_FAULTS, BadInput, SdError, library_error
 from sdcore.examples import Columns, Skipped
+from sdcore.features.rows import RowEncoder
 from sdcore.layouts import writer_class
 from sdcore.schema import Features
 from sdcore.store.durable import write_whole
@@ -72,6 +73,7 @@ class _PartBuilder:
         self.job = job
         self.number = number
         self.writer = writer_class(job.layout)(job.folder, number, job.features, job.shard_size)
+        self.encoder = RowEncoder(job.features)
         self.batch_bytes = min(BATCH_BYTES, job.shard_size)
         self.cells: list[list[Any]] = []
         self.batches: list[pa.RecordBatch] = []
@@ -125,13 +127,7 @@ class _PartBuilder:
             problems = [f"field {name!r} is missing" for name in features if name not in example]
             problems += [f"field {name!r} is not in _info()" for name in example if name not in features]
             raise BadInput("; ".join(problems))
-        cells = []
-        for name, feature in features.items():
-            try:
-                cells.append(feature.encode(example[name], self.writer))
-            except BadInput as error:
-                raise BadInput(f"field {name!r}: {error.message}", error.hint) from error
-        return cells
+        return list(self.encoder(example, self.writer).values())
 
     def _add_block(self, key: Any, block: Block) -> None:
         step = max(1, self.batch_bytes * len(block) // max(weight(block.columns), 1))
@@ -148,6 +144,7 @@ class _PartBuilder:
         features = self.job.features
         if (
             self.job.baking
+            or not self.encoder.is_by_column
             or not self.writer.encodes_twice_harmlessly
             or block.columns.keys() != features.keys()
         ):

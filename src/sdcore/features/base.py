@@ -6,6 +6,7 @@ A *value* is what a recipe yields, and a *cell* is its stored form. A backend re
 | --- | --- | --- |
 | number or bool, not nullable | Python scalar | array of N |
 | fixed-shape tensor | read-only array | array of N x shape |
+| list of fixed-size lists | read-only array of two axes | list |
 | large_binary | `memoryview` or `bytes` | list |
 | struct | dict of cells; a `Deferred` for a field marked `DEFERRED` | list |
 | any other | Python value | list |
@@ -15,7 +16,8 @@ from __future__ import annotations
 
 import dataclasses
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
@@ -23,12 +25,14 @@ from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
 import numpy as np
 import pyarrow as pa
 
-from sdcore.errors import CacheDamaged
+from sdcore.errors import BadInput, CacheDamaged
 from sdcore.extras import require
 from sdcore.options import StoreOptions
 
 if TYPE_CHECKING:
     import PIL.Image
+
+    from sdcore.features.motion import Placement
 
 Column = np.ndarray | list[Any]
 
@@ -38,6 +42,10 @@ DEFERRED = {b"sd.deferred": b"1"}
 
 # Metadata for a feature's setting that format 1 lacks. Its default is left out, so the cache stays at 1.
 ADDED_LATER = {"format": 2}
+
+
+class Unstacked(dict[str, Any]):
+    """A dict whose arrays differ in length from row to row, so that a batch holds a list of them."""
 
 
 class Deferred(Protocol):
@@ -92,6 +100,10 @@ class Feature(ABC):
     kind: ClassVar[str]
     # Otherwise its values pass a baked pipeline as they came.
     is_decoded_for_baking: ClassVar[bool] = True
+    # Whether it can be a field of a `Struct`.
+    nests: ClassVar[bool] = False
+    # Whether other columns can follow it; it then has `encode_placed`.
+    is_picture: ClassVar[bool] = False
 
     @property
     def rows_per_part(self) -> int:
@@ -119,6 +131,11 @@ class Feature(ABC):
     def is_resizable(self) -> bool:
         """Whether `--resize` applies to it."""
         return False
+
+    @property
+    def follows(self) -> str | None:
+        """Of a column that moves with a picture: the picture's column, or "" for the usual one."""
+        return None
 
     @property
     def is_light(self) -> bool:
@@ -152,6 +169,14 @@ class Feature(ABC):
     @abstractmethod
     def encode(self, value: Any, staging: Staging) -> Any:
         """Check a value and return its cell, or raise `BadInput`. The caller names the example and field."""
+
+    def encode_placed(self, value: Any, staging: Staging) -> tuple[Any, Placement]:
+        """`encode` for a picture that others follow: the cell, and how it was turned and shrunk."""
+        raise NotImplementedError
+
+    def encode_beside(self, value: Any, picture: Placement | None) -> Any:
+        """`encode` for a column that `follows`. The cell fits the picture as that will be read."""
+        raise NotImplementedError
 
     def to_arrow(self, cells: list[Any]) -> pa.Array:
         return pa.array(cells, self.arrow_type())
@@ -227,6 +252,8 @@ def stack(values: list[Any]) -> Any:
     if not values:
         return values
     first = values[0]
+    if isinstance(first, Unstacked):
+        return values
     if isinstance(first, dict) and all(isinstance(v, dict) and v.keys() == first.keys() for v in values):
         return {key: stack([value[key] for value in values]) for key in first}
     if all(isinstance(value, int | float | np.number | np.bool_) for value in values):
@@ -238,6 +265,26 @@ def stack(values: list[Any]) -> Any:
     if isinstance(first, np.ndarray):
         return np.stack(values)
     return torch_module().stack(values) if type(first).__module__.startswith("torch") else values
+
+
+def binary_array(cells: list[Any]) -> pa.Array:
+    """With one copy; `pa.array` makes several as its buffer grows."""
+    offsets = np.cumsum([0, *map(len, cells)], dtype=np.int64)
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(cells))]
+    return pa.Array.from_buffers(pa.large_binary(), len(cells), buffers)
+
+
+@contextmanager
+def decoding(what: str, reading: Reading) -> Iterator[None]:
+    """A cell was checked when it was stored, so what would be bad input is damage."""
+    try:
+        yield
+    except BadInput as error:
+        raise undecodable(what, error, reading) from error
+
+
+def undecodable(what: str, error: BadInput, reading: Reading) -> CacheDamaged:
+    return CacheDamaged(f"{what} in {reading.folder} does not decode: {error.message}", "run sd verify")
 
 
 def torch_module() -> Any:

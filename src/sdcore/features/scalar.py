@@ -26,6 +26,8 @@ _SPELLINGS = {"float": "float32", "double": "float64", "large_string": "string",
 
 
 class _Scalar(Feature):
+    nests = True
+
     @property
     def is_light(self) -> bool:
         return bool(self.arrow_type() != pa.large_binary())

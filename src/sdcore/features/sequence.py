@@ -13,6 +13,7 @@ from sdcore.features import feature_from_json
 from sdcore.features.base import Column, Feature, Reading, Staging
 from sdcore.features.numbers import cast_numbers
 from sdcore.features.scalar import ClassLabel, Value
+from sdcore.features.struct import Struct
 from sdcore.features.torch_collate import collate_as_list
 
 
@@ -22,17 +23,20 @@ class Words(list[str]):
 
 @dataclass(frozen=True)
 class Sequence(Feature):
-    """A list of values, classes or further lists. It reads as a list in every format."""
+    """A list of values, classes, dicts of those, or further lists. It reads as a list in every format."""
 
     kind = "Sequence"
+    nests = True
     feature: Feature
     length: int = -1
 
     def __post_init__(self) -> None:
-        if not isinstance(self.feature, Value | ClassLabel | Sequence):
+        plain = isinstance(self.feature, Struct) and self.feature.is_light
+        if not plain and not isinstance(self.feature, Value | ClassLabel | Sequence):
             raise RecipeError(
                 f"a Sequence cannot hold {self.feature!r}",
-                "it holds Value, ClassLabel or Sequence; use an Array, Series or Video column for the rest",
+                "it holds Value, ClassLabel, Sequence or a Struct of those; use an Array, Series or Video "
+                "column for the rest",
             )
 
     def arrow_type(self) -> pa.DataType:

@@ -21,7 +21,12 @@ def is_fixed(arrow_type: pa.DataType) -> bool:
 
 
 def is_text_or_list(arrow_type: pa.DataType) -> bool:
-    return bool(pa.types.is_large_string(arrow_type) or pa.types.is_large_list(arrow_type))
+    is_list = pa.types.is_large_list(arrow_type) and not _is_ragged(arrow_type)
+    return bool(is_list or pa.types.is_large_string(arrow_type))
+
+
+def _is_ragged(arrow_type: pa.DataType) -> bool:
+    return bool(pa.types.is_large_list(arrow_type) and pa.types.is_fixed_size_list(arrow_type.value_type))
 
 
 def python_cells(array: pa.Array, positions: np.ndarray) -> list[Any]:
@@ -45,12 +50,12 @@ def deferred_fields(arrow_type: pa.DataType) -> list[str]:
 def as_ndarray(array: pa.Array) -> np.ndarray:
     """An array of a fixed type and without nulls as N x shape. All but bools are views."""
     if isinstance(array.type, pa.FixedShapeTensorType):
-        storage = array.storage
-        width = storage.type.list_size
-        flat = storage.values.slice(storage.offset * width, len(storage) * width)
-        return as_ndarray(flat).reshape(len(storage), *array.type.shape)
+        return as_ndarray(array.storage).reshape(len(array), *array.type.shape)
+    if pa.types.is_fixed_size_list(array.type):
+        width = array.type.list_size
+        return as_ndarray(array.values.slice(array.offset * width, len(array) * width)).reshape(-1, width)
     # `to_numpy` would import pandas wherever that is installed, which costs a job half a second.
-    data, stop = array.buffers()[1], array.offset + len(array)
+    data, stop = array.buffers()[1] or b"", array.offset + len(array)
     if pa.types.is_boolean(array.type):
         return np.unpackbits(np.frombuffer(data, np.uint8), bitorder="little")[array.offset : stop].view(bool)
     kind = "f" if pa.types.is_floating(array.type) else "i" if pa.types.is_signed_integer(array.type) else "u"
@@ -76,6 +81,9 @@ def cell_reader(array: pa.Array) -> CellReader:
             if pa.types.is_large_string(kind):
                 return lambda at: content[edges[at] : edges[at + 1]].tobytes().decode()
             return lambda at: content[edges[at] : edges[at + 1]]
+        if _is_ragged(kind):
+            rows, starts = as_ndarray(array.values), as_ndarray(array.offsets).data
+            return lambda at: rows[starts[at] : starts[at + 1]]
         if pa.types.is_struct(kind):
             left_out = deferred_fields(kind)
             readers = [(f.name, cell_reader(array.field(f.name))) for f in kind if f.name not in left_out]

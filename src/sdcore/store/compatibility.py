@@ -13,7 +13,14 @@ import msgspec
 from sdcore.errors import FormatTooNew
 
 FORMAT_VERSION = 2
-UNDERSTOOD: frozenset[str] = frozenset()
+UNDERSTOOD = frozenset(
+    {
+        *(f"column type {kind}" for kind in ("Mask", "Objects", "Struct")),
+        *(f"Array{axes} shape of a new form" for axes in ("", "2D", "3D", "4D")),
+        "Image mode I;16",
+        "Sequence of Struct",
+    }
+)
 
 # What the first release reads. These tables never change.
 _NUMBER = Literal[

@@ -102,7 +102,7 @@ def check_image(data: Bytes) -> tuple[int, int]:
             decode_jpeg(data, "CMYK", (1, 1))
         if picture.mode in ("I", "F"):
             _eight_bits(picture)
-        return picture.size if _picture_orientation(picture) > 4 else (picture.height, picture.width)
+        return picture.size if picture_orientation(picture) > 4 else (picture.height, picture.width)
 
 
 def upright_size(header: JpegHeader) -> tuple[int, int]:
@@ -110,7 +110,7 @@ def upright_size(header: JpegHeader) -> tuple[int, int]:
 
 
 def picture_pixels(picture: PIL.Image.Image, mode: str | None) -> np.ndarray:
-    orientation = _picture_orientation(picture)
+    orientation = picture_orientation(picture)
     if picture.mode.startswith(("I", "F")):
         picture = pillow().fromarray(_eight_bits(picture))
     opaque = "L" if picture.mode in ("1", "L") else "RGB"
@@ -173,7 +173,7 @@ def _eight_bits(picture: PIL.Image.Image) -> np.ndarray:
     return np.asarray(np.rint(values * 255) if picture.mode == "F" else values >> 8).astype(np.uint8)
 
 
-def _picture_orientation(picture: PIL.Image.Image) -> int:
+def picture_orientation(picture: PIL.Image.Image) -> int:
     # A TIFF is turned while it loads, and then no longer has the tag.
     picture.load()
     if "exif" not in picture.info:

@@ -13,6 +13,8 @@ from sdcore.features.image.decoding import (
     check_image,
     damage_as_bad_input,
     decode_image,
+    load_picture,
+    picture_orientation,
     picture_pixels,
     pillow,
     upright_size,
@@ -24,12 +26,12 @@ from sdcore.features.image.tiff import check_tiff, check_tiff_picture, is_tiff
 from sdcore.features.numbers import cast_numbers
 
 RESIZED_JPEG_QUALITY = 95
-_FILES = (bytes, bytearray, memoryview, str, os.PathLike)
+FILES = (bytes, bytearray, memoryview, str, os.PathLike)
 
 
 def image_file(value: Any, shorter_side: int | None, shrink: Shrink = shrunk) -> bytes:
     """A file that decodes to its end. A given file is kept as it is, unless it is HEIC or has to shrink."""
-    data = _file_bytes(value) if isinstance(value, _FILES) else png(_lossless_pixels(value))
+    data = file_bytes(value) if isinstance(value, FILES) else png(_lossless_pixels(value))
     if is_heic(data):
         # As PNG, so that no job needs the extra.
         pixels = heic_pixels(data, None)
@@ -53,14 +55,28 @@ def image_file(value: Any, shorter_side: int | None, shrink: Shrink = shrunk) ->
 
 def image_pixels(value: Any, mode: str | None) -> np.ndarray:
     """The pixels of a file or a PIL image in `mode`; an array as it is."""
-    if isinstance(value, _FILES):
-        data = _file_bytes(value)
+    if isinstance(value, FILES):
+        data = file_bytes(value)
         if is_tiff(data):
             check_tiff(data)
         return heic_pixels(data, mode) if is_heic(data) else decode_image(data, mode)
     if not isinstance(value, np.ndarray) and isinstance(value, pillow().Image):
         return _pixels_of_picture(value, mode)
     return cast_numbers(value, np.dtype(np.uint8))
+
+
+def stored_size(value: Any) -> tuple[tuple[int, int], int]:
+    """The height and width of a checked file's, a PIL image's or an array's pixels, and their orientation."""
+    if isinstance(value, bytes):
+        if header := jpeg_header(value):
+            return (header.height, header.width), header.orientation
+        if is_heic(value):
+            return heic_pixels(value, None).shape[:2], 1
+        value = load_picture(value)
+    if isinstance(value, pillow().Image):
+        orientation = picture_orientation(value)
+        return (value.height, value.width), orientation
+    return np.shape(value)[:2], 1
 
 
 def png(pixels: np.ndarray) -> bytes:
@@ -95,7 +111,7 @@ def _pixels_of_picture(picture: Any, mode: str | None) -> np.ndarray:
         return picture_pixels(picture, mode)
 
 
-def _file_bytes(value: Any) -> bytes:
+def file_bytes(value: Any) -> bytes:
     if not isinstance(value, str | os.PathLike):
         _check_size(len(value))
         return bytes(value)

@@ -6,22 +6,36 @@ import dataclasses
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
 
-from sdcore.errors import BadInput, CacheDamaged, RecipeError
+from sdcore.errors import BadInput, RecipeError
 from sdcore.features.array import Array
-from sdcore.features.base import Column, Feature, Reading, Staging, torch_module
+from sdcore.features.base import (
+    Column,
+    Feature,
+    Reading,
+    Staging,
+    binary_array,
+    decoding,
+    stack,
+    torch_module,
+    undecodable,
+)
 from sdcore.features.image.decoding import CHANNELS, decode_image, decode_images, pillow, to_picture
-from sdcore.features.image.encoding import image_file, image_pixels, png
+from sdcore.features.image.encoding import FILES, file_bytes, image_file, image_pixels, png, stored_size
+from sdcore.features.image.planes import given_plane, plane_file, stored_plane
 from sdcore.features.image.resizing import shrunk, shrunk_size
+from sdcore.features.motion import Drawn, Placement
 from sdcore.options import StoreOptions
 
 if TYPE_CHECKING:
     import PIL.Image
 
+DEEP = "I;16"
+_NO_FILES: Any = None
 _MODE_OF_CHANNELS = {channels: mode for mode, channels in CHANNELS.items()} | {(1,): "L"}
 
 
@@ -31,17 +45,25 @@ class Image(Feature):
 
     A value is a file's bytes or path, a PIL image or an array. `mode` ("L", "RGB" or "RGBA") converts on
     reading. `resize` shrinks larger pictures to that shorter side before they are stored.
+
+    With the mode "I;16" a pixel is a measurement, such as a depth: it is never scaled or blended.
     """
 
     kind = "Image"
+    is_picture = True
+    _modes: ClassVar[tuple[str, ...]] = tuple(CHANNELS)
     shrink = staticmethod(shrunk)
     shape: tuple[int, ...] | None = None
     mode: str | None = None
     resize: int | None = None
 
+    def __new__(cls, shape: Any = None, mode: Any = None, *others: Any, **named: Any) -> Image:
+        return super().__new__(DeepImage if cls is Image and mode == DEEP else cls)
+
     def __post_init__(self) -> None:
-        if self.mode is not None and self.mode not in CHANNELS:
-            raise RecipeError(f"an Image cannot have the mode {self.mode!r}", f"use {', '.join(CHANNELS)}")
+        if self.mode is not None and self.mode not in self._modes:
+            modes = ", ".join([*CHANNELS, DEEP])
+            raise RecipeError(f"an Image cannot have the mode {self.mode!r}", f"use {modes}")
         if self.resize is not None and self.resize < 1:
             raise RecipeError(f"an Image cannot be resized to {self.resize}", "give 1 or more pixels")
         if self.shape is not None:
@@ -90,18 +112,20 @@ class Image(Feature):
             pixels = self.shrink(pixels, shape)
         return self._tensor.encode(pixels, staging)
 
+    def encode_placed(self, value: Any, staging: Staging) -> tuple[Any, Placement]:
+        value = file_bytes(value) if isinstance(value, FILES) else value
+        cell = self.encode(value, staging)
+        before, orientation = stored_size(value)
+        size = self.shape or shrunk_size(Placement(before, orientation, before).upright, self.resize)
+        return cell, Placement(before, orientation, (size[0], size[1]))
+
     def _shrinks_to_shape(self, given: tuple[int, ...]) -> bool:
         # A shape that was scaled twice was also rounded twice, so its longer side may be off by one.
         scaled = shrunk_size(given, self.resize)
         return scaled != given and bool(np.abs(np.subtract(scaled, self.shape or ())).max() <= 1)
 
     def to_arrow(self, cells: list[Any]) -> pa.Array:
-        if self._tensor:
-            return self._tensor.to_arrow(cells)
-        # One copy; `pa.array` makes several as its buffer grows.
-        offsets = np.cumsum([0, *map(len, cells)], dtype=np.int64)
-        buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(cells))]
-        return pa.Array.from_buffers(pa.large_binary(), len(cells), buffers)
+        return self._tensor.to_arrow(cells) if self._tensor else binary_array(cells)
 
     def encode_column(self, values: Any, staging: Staging) -> pa.Array:
         if self._tensor and isinstance(values, np.ndarray) and values.shape[1:] == self.shape:
@@ -145,10 +169,8 @@ class Image(Feature):
             return [self._file(cell) for cell in column]
         batch: Any = column
         if self.shape is None:
-            try:
+            with decoding("an image", reading):
                 batch = decode_images(list(column), self.mode)
-            except BadInput as error:
-                raise _damaged(error, reading) from error
         elif self._converts:
             converted = [self._pixels(cell, reading) for cell in column]
             batch = np.array(converted, np.uint8).reshape(-1, *self.shape[:2], *CHANNELS[str(self.mode)])
@@ -180,15 +202,68 @@ class Image(Feature):
         try:
             return decode_image(cell, self.mode)
         except BadInput as error:
-            raise _damaged(error, reading) from error
+            raise undecodable("an image", error, reading) from error
 
     def _file(self, cell: Any) -> bytes:
         """Code that turns decoding off expects an image file, so a tensor is wrapped in one."""
         return png(cell) if self.shape else bytes(cell)
 
 
-def _damaged(error: BadInput, reading: Reading) -> CacheDamaged:
-    return CacheDamaged(f"an image in {reading.folder} does not decode: {error.message}", "run sd verify")
+class DeepImage(Image):
+    """What `Image(mode="I;16")` makes: H x W uint16, or in torch format 1 x H x W float32, unscaled."""
+
+    _modes = (DEEP,)
+
+    def __post_init__(self) -> None:
+        if self.shape is not None and len(self.shape) != 2:
+            raise RecipeError(f"an Image of the mode {DEEP} has one channel", "give the shape (H, W)")
+        super().__post_init__()
+
+    @cached_property
+    def _tensor(self) -> Array | None:
+        return Array(self.shape, "uint16") if self.shape else None
+
+    @property
+    def follows(self) -> str:
+        return ""
+
+    def encode(self, value: Any, staging: Staging) -> Any:
+        return self.encode_beside(value, None)
+
+    def encode_beside(self, value: Any, picture: Placement | None) -> Any:
+        drawn = value if isinstance(value, Drawn) else Drawn(value, None)
+        plane, original = given_plane(drawn.value)
+        size: Any = plane.shape
+        if picture and size in (picture.before, picture.upright):
+            way = picture.of(size, drawn.on)
+        else:
+            # A depth camera may have a resolution of its own. Steps then refuse to move the two as one.
+            way = Placement(size, 1, size)
+        target: Any = shrunk_size(way.after, self.resize)
+        if self._tensor is None:
+            original = original if plane.dtype == np.uint16 else None
+            return plane_file(plane.astype(np.uint16), original, way._replace(after=target))
+        target = self.shape if self._shrinks_to_shape(way.upright) else target
+        return self._tensor.encode(way._replace(after=target).planes(plane), _NO_FILES)
+
+    def to_value(self, cell: Any, reading: Reading) -> Drawn:
+        return Drawn(super().to_value(cell, reading), "upright")
+
+    def decode(self, cell: Any, reading: Reading) -> Any:
+        if not reading.decode:
+            return self._file(cell)
+        with decoding("an image", reading):
+            plane = cell if self.shape else stored_plane(cell)
+        if reading.format == "torch":
+            return torch_module().from_numpy(plane[None].astype(np.float32))
+        return plane if reading.format == "numpy" else pillow().fromarray(plane)
+
+    def decode_rows(self, column: Column, reading: Reading) -> Iterable[Any]:
+        return [self.decode(cell, reading) for cell in column]
+
+    def decode_batch(self, column: Column, reading: Reading) -> Any:
+        arrays = dataclasses.replace(reading, format=reading.format or "numpy")
+        return stack(list(self.decode_rows(column, arrays)))
 
 
 def _to_torch(batch: np.ndarray) -> Any:

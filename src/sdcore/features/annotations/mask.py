@@ -1,0 +1,74 @@
+"""Columns with a class id for each pixel of a picture."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from sdcore.errors import BadInput, RecipeError
+from sdcore.features.base import Feature, Reading, Staging, binary_array, decoding
+from sdcore.features.image.planes import given_plane, plane_file, stored_plane
+from sdcore.features.motion import Drawn, Placement
+from sdcore.features.numbers import numbers_to_torch
+
+
+@dataclass(frozen=True)
+class Mask(Feature):
+    """H x W class ids from 0 to 65535, stored as a PNG. In torch format they are int64.
+
+    A value is a file's bytes or path, a PIL image or an array. With `names`, any other id than theirs and
+    `ignore` is refused. Padding has `ignore`, or 0 where that is None. `of` names the picture's column.
+    """
+
+    kind = "Mask"
+    names: Sequence[str] | None = None
+    ignore: int | None = 255
+    of: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.names is not None:
+            object.__setattr__(self, "names", [str(name) for name in self.names])
+        if self.ignore is not None and self.ignore not in range(1 << 16):
+            raise RecipeError(f"a Mask cannot ignore {self.ignore!r}", "give an id from 0 to 65535, or None")
+
+    @property
+    def rows_per_part(self) -> int:
+        return 256
+
+    @property
+    def follows(self) -> str:
+        return self.of or ""
+
+    def arrow_type(self) -> pa.DataType:
+        return pa.large_binary()
+
+    def encode(self, value: Any, staging: Staging) -> bytes:
+        return self.encode_beside(value, None)
+
+    def encode_beside(self, value: Any, picture: Placement | None) -> bytes:
+        drawn = value if isinstance(value, Drawn) else Drawn(value, None)
+        ids, original = given_plane(drawn.value)
+        if self.names is not None:
+            unnamed = ids[(ids >= len(self.names)) & (ids != self.ignore)]
+            if unnamed.size:
+                raise BadInput(f"it has the id {unnamed.min()}, and there are {len(self.names)} classes")
+        return plane_file(ids, original, picture and picture.of(ids.shape, drawn.on))
+
+    def to_arrow(self, cells: list[Any]) -> pa.Array:
+        return binary_array(cells)
+
+    def to_value(self, cell: Any, reading: Reading) -> Drawn:
+        return Drawn(bytes(cell), "upright")
+
+    def decode(self, cell: Any, reading: Reading) -> Any:
+        if not reading.decode:
+            return bytes(cell)
+        with decoding("a mask", reading):
+            ids = stored_plane(cell)
+        if (self.ignore or 0) > 255:
+            ids = ids.astype(np.uint16)
+        return numbers_to_torch(ids) if reading.format == "torch" else ids
