@@ -7,7 +7,7 @@ import json
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -58,6 +58,18 @@ def column_name(heading: str) -> str:
     """Lower case, so that the spelling of a header does not matter; and without what Lance forbids."""
     name = re.sub(r"[.`]", "_", heading.strip().lower()).encode("utf-8", "backslashreplace").decode()
     return "file_name" if re.fullmatch(r"file[ _-]?name", name) else name
+
+
+def free_names(given: Collection[str], taken: Iterable[str]) -> dict[str, str]:
+    """For each of a user's columns, its name in a cache whose own columns are `taken`."""
+    names, used = {}, set(taken)
+    for wanted in given:
+        name = wanted
+        while name in used or name.startswith("_row") or (name != wanted and name in given):
+            name = f"metadata_{name}"
+        used.add(name)
+        names[wanted] = name
+    return names
 
 
 class ColumnSurvey:
@@ -122,6 +134,8 @@ def _json_kind(value: Any, depth: int = 0) -> str:
         return _integer_kind(value)
     if isinstance(value, float):
         return "float"
+    if isinstance(value, bytes) and not depth:
+        return "bytes"
     if isinstance(value, list) and depth < _MAX_LIST_DEPTH:
         items = {_json_kind(item, depth + 1) for item in value}
         common = _common_kind(items) if items else ""
@@ -146,6 +160,8 @@ def _common_kind(kinds: set[str]) -> str | None:
 
 def _decide(name: str, examples: Mapping[str, tuple[str, Any]], decimal_commas: bool) -> TypedColumn:
     kinds = set(examples) - _EMPTY
+    if kinds == {"bytes"}:
+        return TypedColumn(Value("binary", nullable="null" in examples), lambda cell: cell, "bytes")
     kind = _common_kind(kinds)
     if kind is None or kind == "text":
         description = "text"
@@ -177,20 +193,20 @@ def _check_decimal_mark(name: str, examples: Mapping[str, tuple[str, Any]], deci
         )
 
 
-def _filled(cell: Any) -> bool:
+def is_filled(cell: Any) -> bool:
     return cell is not None and not (isinstance(cell, str) and _WORDS.get(cell.strip().lower()) in _EMPTY)
 
 
 def _as_bool(cell: Any) -> bool | None:
-    return str(cell).strip().lower() == "true" if _filled(cell) else None
+    return str(cell).strip().lower() == "true" if is_filled(cell) else None
 
 
 def _as_int(cell: Any) -> int | None:
-    return int(cell) if _filled(cell) else None
+    return int(cell) if is_filled(cell) else None
 
 
 def _as_float(cell: Any) -> float | None:
-    return float(cell.replace(",", ".") if isinstance(cell, str) else cell) if _filled(cell) else None
+    return float(cell.replace(",", ".") if isinstance(cell, str) else cell) if is_filled(cell) else None
 
 
 def _as_list(cell: Any) -> list[Any]:
@@ -200,4 +216,4 @@ def _as_list(cell: Any) -> list[Any]:
 def _as_text(cell: Any) -> str | None:
     if cell is None or isinstance(cell, str):
         return None if cell is None else str(cell)
-    return json.dumps(cell, ensure_ascii=False)
+    return json.dumps(cell, ensure_ascii=False, default=str)

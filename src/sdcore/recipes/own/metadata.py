@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sdcore.errors import BadInput, SourceError
+from sdcore.events import Caution
 from sdcore.recipes.own.columns import ColumnSurvey
-from sdcore.recipes.own.listing import Entry, as_text
+from sdcore.recipes.own.listing import Entry, as_text, is_archive_name
 from sdcore.recipes.own.tables import Row, table_rows
 
 
@@ -24,10 +25,13 @@ class Metadata:
 
     def __init__(self, source: Path) -> None:
         self.tables: list[str] = []
+        self.notes: list[str | Caution] = []
         self.survey = ColumnSurvey()
         self.problems: list[UnmatchedRow] = []
         self._tops = [f"{top.as_posix().rstrip('/')}/" for top in (source.absolute(), source.resolve())]
         self._rows: dict[str, bytes] = {}
+        # For a file in an archive, the path by which a table outside that archive names it.
+        self._aliases: dict[str, str] = {}
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -35,7 +39,7 @@ class Metadata:
     def read(self, entry: Entry) -> None:
         table = as_text(entry.name)
         self.tables.append(table)
-        for line, row in table_rows(entry.member, table):
+        for line, row in table_rows(entry.member, table, self.notes, names_files=True):
             where, given = f"{table} line {line}", str(row.pop("file_name"))
             path = self._resolve(given, posixpath.dirname(table))
             if path is None:
@@ -62,6 +66,8 @@ class Metadata:
         unmatched = set(self._rows)
         for name in names:
             unmatched.discard(_key(name))
+        if unmatched:
+            self._match_unpacked(names, unmatched)
         described = len(self._rows) - len(unmatched)
         hint = "file_name is a path from the folder of the metadata file, in the file's own letter case"
         for path in self._rows:
@@ -71,8 +77,21 @@ class Metadata:
         return len(names) - described
 
     def cells(self, name: str) -> Row:
-        packed = self._rows.get(_key(name)) if self._rows else None
+        packed = self._rows.get(self._aliases.get(name) or _key(name)) if self._rows else None
         return marshal.loads(packed)[2] if packed else {}
+
+    def _match_unpacked(self, names: list[str], unmatched: set[str]) -> None:
+        found: dict[str, str] = {}
+        for name in (name for name in names if _key(name) not in self._rows):
+            if path := next((path for path in unpacked(_key(name)) if path in unmatched), None):
+                if found.setdefault(path, name) != name:
+                    raise SourceError(
+                        f"{self._where(path)} names {path!r}, which may be {as_text(found[path])} or "
+                        f"{as_text(name)}",
+                        "write the archive's name in front of it",
+                    )
+                self._aliases[name] = path
+        unmatched -= found.keys()
 
     def _where(self, path: str) -> str:
         table, line, _ = marshal.loads(self._rows[path])
@@ -88,6 +107,16 @@ class Metadata:
             return next((path.removeprefix(top) for top in self._tops if path.startswith(top)), None)
         path = posixpath.normpath(f"{folder}/{path}" if folder else path)
         return None if path == ".." or path.startswith("../") else path
+
+
+def unpacked(name: str) -> tuple[str, ...]:
+    """The paths of a file once its archives are unpacked: where they lie, or into folders of their names."""
+    *folders, filename = name.split("/")
+    if not any(map(is_archive_name, folders)):
+        return ()
+    in_place = [folder for folder in folders if not is_archive_name(folder)]
+    named = [folder.partition(".")[0] if is_archive_name(folder) else folder for folder in folders]
+    return "/".join([*in_place, filename]), "/".join([*named, filename])
 
 
 def _key(name: str) -> str:
