@@ -57,6 +57,12 @@ ReadAs = Annotated[
 ]
 Media = Annotated[str | None, valued("--media", "COLUMN", "The column or array that holds the media.")]
 Label = Annotated[str | None, valued("--label", "COLUMN", "The column or array that holds the class.")]
+Config = Annotated[str | None, valued("--config", "NAME", "Which config of Hugging Face data.")]
+Boxes = Annotated[str | None, valued("--boxes", "xywh|xyxy|cxcywh", "How a table's boxes are written.")]
+DrawnOn = Annotated[
+    str | None, valued("--drawn-on", "upright|stored", "How photos with an EXIF orientation were annotated.")
+]
+DryRun = Annotated[bool, Option("--dry-run", help="Show how your files would be read, and write nothing.")]
 Video = Annotated[str | None, valued("--video", "path|bytes|frames", "How videos are stored.")]
 Codec = Annotated[str | None, valued("--codec", "webp|jpeg|raw", "How frames are stored. Default: webp.")]
 Quality = Annotated[int | None, valued("--quality", "1-100", "Of webp or jpeg frames.")]

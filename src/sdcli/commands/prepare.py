@@ -1,12 +1,13 @@
 """`sd prepare`"""
 
-from typing import Annotated
+from collections.abc import Callable
+from typing import Annotated, Any
 
 import typer
 
 import sdcore
 from sdcli import flags
-from sdcli.commands.built import show_build
+from sdcli.commands.built import show_build, show_plan
 from sdcli.errors import show_error
 from sdcli.output import present
 from sdcli.progress import reporting
@@ -27,6 +28,9 @@ def prepare(
     read_as: flags.ReadAs = None,
     media: flags.Media = None,
     label: flags.Label = None,
+    config: flags.Config = None,
+    boxes: flags.Boxes = None,
+    drawn_on: flags.DrawnOn = None,
     video: flags.Video = None,
     codec: flags.Codec = None,
     quality: flags.Quality = None,
@@ -38,6 +42,7 @@ def prepare(
     workers: flags.Workers = None,
     on_error: flags.OnError = "fail",
     force: flags.Force = False,
+    dry_run: flags.DryRun = False,
     ray: flags.Ray = None,
     cache_dir: flags.CacheDir = None,
     download_dir: flags.DownloadDir = None,
@@ -53,10 +58,12 @@ def prepare(
     sd prepare cifar10
     sd prepare ssv2 --source /data/ssv2 --video frames
     sd prepare ./photos --name mine --resize 256
+    sd prepare ./export.zip --dry-run
     """
     arguments = flags.passed_on(locals(), "recipes")
     if name and len(recipes) > 1:
         raise UsageError("--name can name only one dataset", "prepare them one at a time")
+    show: Callable[[Any], None] = show_plan if dry_run else show_build
     results, codes = [], []
     for recipe in recipes:
         try:
@@ -66,7 +73,7 @@ def prepare(
             # One dead link should not cost the night's other builds.
             codes.append(show_error(error))
         else:
-            present(results[-1], show_build, False, quiet or as_json)
+            present(results[-1], show, False, quiet or as_json)
     if results:
         present({"results": results}, print, as_json, quiet=True)
     raise typer.Exit(max(codes, default=0))

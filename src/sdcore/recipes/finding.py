@@ -135,10 +135,15 @@ def _open_data(origin: Origin, name: str | None, reading: Reading) -> Recipe:
         return Recipe(builder, origin, name or name_from_path(Path(builder.cache.name)))
     from sdcore.recipes.own.readers import open_reader
 
-    name = name or name_from_path(path)
+    name = name or default_name(path)
     with blaming(name, lambda: "to read its files"):
         reader = open_reader(path, reading)
     return Recipe(reader, origin, name, reading=reader.reading)
+
+
+def default_name(path: Path) -> str:
+    """Of a user's own files. Every YOLO export has a `data.yaml`, so that goes by its folder's name."""
+    return name_from_path(path.parent if path.name == "data.yaml" else path)
 
 
 def _must_find(name: str) -> BuilderClass:

@@ -100,6 +100,9 @@ class Reading:
     media: str | None = None
     label: str | None = None
     reader: str | None = None
+    drawn_on: str | None = None
+    config: str | None = None
+    boxes: str | None = None
 
     @property
     def given(self) -> dict[str, str]:
@@ -277,7 +280,7 @@ def _check_consistent(manifest: Manifest) -> None:
     with _as_errors_of_the_data():
         manifest.features.validate()
     for name, feature in manifest.features.items():
-        if feature.class_names:
+        if feature.counted_classes:
             msgspec.convert(manifest.tallies.get(name, {}), dict[str, int])
         if feature.video_storage == "frames" and manifest.layout != LAYOUTS["frames"]:
             raise ValueError(f"the layout {manifest.layout} holds no frames")

@@ -21,14 +21,16 @@ from sdcore.operations.prepare.existing import (
     usable_build,
     withdraw_lost_splits,
 )
+from sdcore.operations.prepare.plan import BuildPlan, build_plan
 from sdcore.operations.prepare.request import BuildRequest
 from sdcore.operations.prepare.results import BuildResult, build_result
 from sdcore.operations.requests import Steps, choose_splits
 from sdcore.options import StoreOptions
 from sdcore.recipes.assets import Assets
 from sdcore.recipes.base import BuilderClass
-from sdcore.recipes.finding import open_recipe, origin_of
-from sdcore.store.address import Address, name_from_path
+from sdcore.recipes.finding import default_name, open_recipe, origin_of
+from sdcore.recipes.own.reader import Reader
+from sdcore.store.address import Address
 from sdcore.store.build import Build
 from sdcore.store.locks import locked
 from sdcore.store.manifest import About, Manifest, Provenance, SourceRecord, among, digest_of
@@ -48,6 +50,9 @@ def prepare(
     read_as: str | None = None,
     media: str | None = None,
     label: str | None = None,
+    config: str | None = None,
+    boxes: str | None = None,
+    drawn_on: str | None = None,
     video: str | None = None,
     codec: str | None = None,
     quality: int | None = None,
@@ -59,22 +64,32 @@ def prepare(
     workers: int | None = None,
     on_error: str = "fail",
     force: bool = False,
+    dry_run: bool = False,
     ray: str | None = None,
     cache_dir: PathLike | None = None,
     download_dir: PathLike | None = None,
     processed_cache_dir: PathLike | None = None,
     report: Report = silent,
-) -> BuildResult:
+) -> BuildResult | BuildPlan:
     """Build a catalogue recipe, a recipe file or class, or a folder or archive of media.
 
     The arguments are the flags of `sd prepare`. A split whose sources, recipe version and options are
-    unchanged is left alone, and an interrupted build resumes.
+    unchanged is left alone, and an interrupted build resumes. `dry_run` writes nothing, and returns a plan.
     """
     arguments = dict(locals())
     if addressed := origin_of(recipe)[1]:
         arguments["variant"] = variant or addressed
         arguments |= {k: v for k, v in (options_named(addressed) or {}).items() if arguments[k] is None}
-    return Preparation(recipe, BuildRequest.of(arguments)).run()
+    if dry_run and origin_of(recipe)[0].kind != "folder":
+        raise UsageError("--dry-run is for a folder or archive of your own", "leave it out")
+    preparation = Preparation(recipe, BuildRequest.of(arguments))
+    return preparation.plan() if dry_run else preparation.run()
+
+
+def _tell_clipped(manifest: Manifest, report: Report) -> None:
+    for column, feature in manifest.features.items():
+        if feature.counted_classes and (count := manifest.tallies.get(column, {}).get("clipped")):
+            report(Notice(f"boxes of {manifest.split} that overhang their picture are clipped: {count:,}"))
 
 
 class Preparation:
@@ -84,7 +99,7 @@ class Preparation:
             raise UsageError(f"{origin.location} is itself the source", "leave out --source")
         reading = request.reading
         if origin.kind == "folder":
-            name = request.name or name_from_path(Path(origin.location))
+            name = request.name or default_name(Path(origin.location))
             reading = recalled_reading(request.root, name, origin, reading, request.settings.report)
         elif reading.flags:
             raise UsageError(
@@ -102,13 +117,28 @@ class Preparation:
             self.all_splits = list(recipe.builder._splits())
             self.assets = Assets(recipe, root, sources, known, settings.report)
 
+    def plan(self) -> BuildPlan:
+        splits = choose_splits(self.request.splits, self.all_splits, self.dataset)
+        findings = self._tell_findings(splits)
+        options = canonical(self.request.options, self._own_video_storage(splits))
+        address = replace(self.dataset, variant=variant_name(options, self.request.variant))
+        return build_plan(self.recipe, str(address), splits, options.limit, findings)
+
+    def _tell_findings(self, splits: list[str]) -> list[Notice]:
+        builder, limit = self.recipe.builder, self.request.options.limit
+        findings = [Notice(line) if isinstance(line, str) else line for line in builder._findings()]
+        if self.recipe.reading:
+            findings.insert(0, Notice(f"read as {self.recipe.reading.reader}"))
+        if limit and isinstance(builder, Reader):
+            findings += builder.limit_cautions(splits, limit)
+        for line in findings:
+            self.settings.report(line)
+        return findings
+
     def run(self) -> BuildResult:
         root, settings, wanted = self.root, self.settings, self.request.splits
         splits = choose_splits(wanted, self.all_splits, self.dataset)
-        if self.recipe.reading:
-            settings.report(Notice(f"read as {self.recipe.reading.reader}"))
-        for line in self.recipe.builder._findings():
-            settings.report(Notice(line) if isinstance(line, str) else line)
+        self._tell_findings(splits)
         options = canonical(self.request.options, self._own_video_storage(splits))
         address = replace(self.dataset, variant=variant_name(options, self.request.variant))
         with (
@@ -119,6 +149,8 @@ class Preparation:
             current = {split: build for split in splits if (build := self._current(address, split, options))}
             stale = [split for split in splits if split not in current]
             built = self._build(address, stale, options) if stale else {}
+            for build, _ in built.values():
+                _tell_clipped(build.manifest, settings.report)
             if wanted is None and self.recipe.origin.kind != "foreign":
                 withdraw_lost_splits(root, address, self.all_splits, settings.report)
             return build_result(root, list(current.values()), built)

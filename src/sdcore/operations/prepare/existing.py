@@ -10,7 +10,7 @@ from sdcore.store.address import Address, name_key
 from sdcore.store.build import Build
 from sdcore.store.manifest import Manifest, Origin, Reading
 from sdcore.store.root import MANIFEST, Root
-from sdcore.store.splits import lost_splits, published_splits, split_folder
+from sdcore.store.splits import lost_splits, manifests_under, published_splits, split_folder
 
 
 def manifests_of(root: Root, address: Address) -> list[Manifest]:
@@ -22,7 +22,7 @@ def manifests_of(root: Root, address: Address) -> list[Manifest]:
 
 def recalled_reading(root: Root, name: str, origin: Origin, asked: Reading, report: Report) -> Reading:
     """The flags of a source's latest build hold until they are given anew; --read-as starts afresh."""
-    earlier = [m for m in manifests_of(root, Address(name)) if m.provenance.origin == origin]
+    earlier = [m for m in manifests_under(root, Address(name, asked.config)) if m.provenance.origin == origin]
     latest = max(earlier, key=lambda m: (not m.provenance.converted_from, m.built), default=None)
     if asked.read_as or not latest or not (told := latest.provenance.reading):
         return asked

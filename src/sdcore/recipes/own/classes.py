@@ -12,9 +12,11 @@ from sdcore.features import Feature
 from sdcore.features.media import MEDIA
 from sdcore.features.scalar import ClassLabel, Value
 from sdcore.recipes.base import Split
-from sdcore.recipes.own.columns import TypedColumn
+from sdcore.recipes.own.columns import TypedColumn, free_names
+from sdcore.recipes.own.doubts import check_class_folders
 from sdcore.recipes.own.listing import Listing, as_text, content, digest, entries
 from sdcore.recipes.own.metadata import Metadata, UnmatchedRow
+from sdcore.recipes.own.names import is_just_pictures
 from sdcore.recipes.own.reader import Reader
 from sdcore.recipes.own.scan import Scan, count_by_suffix, is_metadata
 from sdcore.recipes.own.tables import Row
@@ -35,6 +37,8 @@ class ClassFolders(Reader):
         for entry in scan.open(filter(is_metadata, scan.others.names)):
             self.metadata.read(entry)
         self.tree = self._tree()
+        if reading.reader == "classes" and not reading.read_as:
+            check_class_folders(scan, self.listing, self.tree)
         self._undescribed = self.metadata.match(self.listing.names)
         self.rows: Counter[str] = Counter()
         self._unlabelled = 0
@@ -52,15 +56,9 @@ class ClassFolders(Reader):
             self.features["label"] = self.label
         self.features["file_name"] = Value("string")
         # Each column of the metadata, by its name in the cache: its name in the metadata, and its type.
-        self.columns: dict[str, tuple[str, TypedColumn]] = {}
-        taken |= set(self.features)
-        for given, column in columns.items():
-            name = given
-            while name in taken or name.startswith("_row") or (name != given and name in columns):
-                name = f"metadata_{name}"
-            taken.add(name)
-            self.columns[name] = (given, column)
-            self.features[name] = column.feature
+        names = free_names(columns, {*taken, *self.features})
+        self.columns = {names[given]: (given, column) for given, column in columns.items()}
+        self.features.update({name: column.feature for name, (_, column) in self.columns.items()})
 
     # What differs between layouts.
 
@@ -80,7 +78,8 @@ class ClassFolders(Reader):
         return scan.media[scan.kind]
 
     def _tree(self) -> FolderTree:
-        return FolderTree(dict.fromkeys(self.listing.folders), wrapped=bool(self.scan.wrapper))
+        literal = self.reading.read_as == "classes"
+        return FolderTree(dict.fromkeys(self.listing.folders), bool(self.scan.wrapper), literal)
 
     def _noun(self) -> str:
         return MEDIA[self.scan.kind].noun
@@ -96,6 +95,8 @@ class ClassFolders(Reader):
         names = self.tree.classes
         # A lone folder such as `images` or `shards` is no class where the labels are evidently elsewhere.
         if not names or (len(names) == 1 and (has_label_column or self.scan.depth)):
+            return None
+        if len(names) == 1 and not self.reading.read_as and is_just_pictures(names[0]):
             return None
         return ClassLabel(names, unlabelled=self._unlabelled > 0)
 
@@ -148,6 +149,21 @@ class ClassFolders(Reader):
     def _info(self) -> DatasetInfo:
         keys = (next(iter(self.features)), "label") if self.label else None
         return DatasetInfo(self.features, supervised_keys=keys)
+
+    def bad_inputs(self, split: str) -> Iterator[tuple[str, BadInput]]:
+        return ((problem.where, problem.error) for problem in self._problems(split))
+
+    def limit_cautions(self, splits: Sequence[str], limit: int) -> Iterator[Caution]:
+        if not self.label or list(self.label.class_names) != self.tree.classes:
+            return
+        places = [place for folder in self.listing.folders if (place := self.tree.places.get(folder))]
+        for split in splits:
+            labels = [place.label for place in places if place.split == split]
+            if lost := sorted(filter(None, set(labels) - set(labels[:limit]))):
+                yield Caution(
+                    f"--limit takes the first rows, so {split} has none of {len(lost):,} of its "
+                    f"{len(set(labels) - {None}):,} classes: {first_few(lost)}"
+                )
 
     def _changed_input(self) -> Path | None:
         return self.scan.changed_file([self.scan.kind], is_metadata)
@@ -225,7 +241,8 @@ class ClassFolders(Reader):
         if barren := self._barren_class_folders():
             yield Caution(f"these folders hold no {noun}, so they are no classes: {first_few(barren)}")
 
-    def _metadata_findings(self) -> Iterator[str]:
+    def _metadata_findings(self) -> Iterator[str | Caution]:
+        yield from self.metadata.notes
         if self.columns:
             columns = [f"{name} ({column.description})" for name, (_, column) in self.columns.items()]
             yield f"metadata columns: {', '.join(columns[:30])}{', ...' if len(columns) > 30 else ''}"

@@ -1,8 +1,11 @@
 """What each `--read-as` is: a recipe for one layout of a user's files, which can tell that layout."""
 
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
+from sdcore.errors import BadInput
+from sdcore.events import Caution
 from sdcore.features.media import KINDS
 from sdcore.recipes.base import BaseDatasetBuilder
 from sdcore.recipes.own.scan import Scan
@@ -19,6 +22,8 @@ class Reader(BaseDatasetBuilder):
     FLAGS: ClassVar[tuple[str, ...]] = ()
     # The readers that know better, where one of them claims the source as well.
     YIELDS_TO: ClassVar[tuple[str, ...]] = ()
+    # The readers that this one knows better than.
+    OUTRANKS: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, scan: Scan, reading: Reading) -> None:
         super().__init__()
@@ -34,6 +39,14 @@ class Reader(BaseDatasetBuilder):
         It is not asked under `--read-as`.
         """
         return None
+
+    def bad_inputs(self, split: str) -> Iterable[tuple[str, BadInput]]:
+        """Those that are known before a build, each after its place. `_splits` counts them as rows."""
+        return ()
+
+    def limit_cautions(self, splits: Sequence[str], limit: int) -> Iterable[Caution]:
+        """What the first rows of these splits lack."""
+        return ()
 
     def _changed_input(self) -> Path | None:
         return self.scan.changed_file(KINDS, lambda name: True)

@@ -6,6 +6,8 @@ from pathlib import Path
 
 from sdcore.arguments import choice
 from sdcore.errors import SourceError, UsageError
+from sdcore.recipes.own.annotated.coco_file import is_coco
+from sdcore.recipes.own.names import MASK_WORDS, words
 from sdcore.recipes.own.reader import Reader
 from sdcore.recipes.own.scan import Scan, scan
 from sdcore.store.manifest import Reading
@@ -13,7 +15,14 @@ from sdcore.store.manifest import Reading
 # Each value of --read-as, with its class in this package.
 READERS = {
     "classes": "classes:ClassFolders",
+    "masks": "annotated.masks:Masks",
+    "coco": "annotated.coco:Coco",
+    "yolo": "annotated.yolo:Yolo",
+    "voc": "annotated.voc:Voc",
+    "captions": "annotated.captions:Captions",
+    "table": "tabular.reader:Tables",
     "webdataset": "webdataset:Shards",
+    "arrays": "arrays.reader:Arrays",
 }
 
 
@@ -26,22 +35,48 @@ def open_reader(path: Path, reading: Reading) -> Reader:
     """The reader that was asked for, else the only one that claims the source, else class folders."""
     if reading.read_as is not None:
         choice("--read-as", reading.read_as, tuple(READERS))
-    found = scan(path)
-    name = reading.read_as or _claimant(found)
+    if reading.drawn_on is not None:
+        choice("--drawn-on", reading.drawn_on, ("upright", "stored"))
+    found = _scan_around(path) or scan(path)
+    name = reading.read_as or _claimant(found, reading)
     cls = reader_class(name)
     for flag in reading.given:
         if flag not in ("read_as", *cls.FLAGS):
             takers = [other for other in READERS if flag in reader_class(other).FLAGS]
             raise UsageError(
-                f"{path} is read as {name}, which takes no --{flag}",
+                f"{path} is read as {name}, which takes no --{flag.replace('_', '-')}",
                 f"leave it out, or pass --read-as {' or '.join(takers)}",
             )
     return cls(found, replace(reading, reader=name))
 
 
-def _claimant(found: Scan) -> str:
-    claims = {name: sign for name in READERS if (sign := reader_class(name).claims(found))}
-    best = [name for name in claims if not claims.keys() & reader_class(name).YIELDS_TO]
+def _scan_around(path: Path) -> Scan | None:
+    """A COCO file or a `data.yaml` that is given as the path stands for its folder, and is chosen there."""
+    if path.suffix.lower() not in (".json", ".yaml", ".yml") or not path.is_file():
+        return None
+    with path.open("rb") as file:
+        if path.suffix.lower() == ".json" and not is_coco(file):
+            return None
+    top = path.parent.parent if MASK_WORDS.intersection(words(path.parent.name)) else path.parent
+    found = scan(top)
+    found.chosen = path.relative_to(top).as_posix()
+    return found
+
+
+def _claimant(found: Scan, reading: Reading) -> str:
+    if found.chosen:
+        return "coco" if found.chosen.lower().endswith(".json") else "yolo"
+    classes = {name: reader_class(name) for name in READERS}
+    claims = {name: sign for name, cls in classes.items() if (sign := cls.claims(found))}
+    if "export" in claims:
+        return "export"
+    if reading.media or reading.label:
+        # Only a source with columns has a use for these.
+        claims = {name: sign for name, sign in claims.items() if "label" in classes[name].FLAGS} or claims
+        if not claims and found.named(".csv", ".tsv", ".jsonl", ".parquet"):
+            return "table"
+    outranked = {other for name in claims for other in classes[name].OUTRANKS}
+    best = [name for name in claims if name not in outranked and not claims.keys() & classes[name].YIELDS_TO]
     if len(best) > 1:
         raise SourceError(
             f"{found.source} can be read as {' or as '.join(f'{name} ({claims[name]})' for name in best)}",

@@ -35,6 +35,8 @@ class Scan:
         # Every file that is no media, among them the archives that were not opened.
         self.others = Listing()
         self.archives = 0
+        # The annotation file that was given as the path, in place of this folder.
+        self.chosen = ""
         self.omitted: Counter[Omission] = Counter()
         self.first_omitted: dict[Omission, str] = {}
         # Where something lies that may be no row, so that a class without a single row can be named.
@@ -49,7 +51,7 @@ class Scan:
         # What the files in tars are as WebDataset samples. It takes their contents, so it shares this pass.
         self.shards = ShardSurvey()
         files = self._files_in_tars(entries(source, self.depth, self._omit))
-        for sample in samples(files, lambda name, entry: None):
+        for sample in samples(files, self.shards.look):
             self.shards.see(sample)
         # The most common kind of media.
         self.kind = max(KINDS, key=self._votes.__getitem__)

@@ -1,10 +1,12 @@
 """Reads splits and classes from the names of folders."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from sdcore.recipes.own.listing import as_text
-from sdcore.sources.archives.split_folders import SPLIT_OF_FOLDER, split_level
+from sdcore.recipes.own.names import split_folders, split_named
+from sdcore.sources.archives.split_folders import split_level
 
 SPLITS = ("train", "validation", "test")
 
@@ -18,16 +20,27 @@ class FolderTree:
     """The split and class of each folder that holds media. A folder outside the splits has no place.
 
     `wrapped` says that all lies in an archive's one top folder, which stands for the source itself.
+    With `literal`, only the plainest names are splits, and whatever lies below them is a class.
     """
 
-    def __init__(self, folders: Iterable[str], wrapped: bool) -> None:
+    def __init__(self, folders: Iterable[str], wrapped: bool, literal: bool = False) -> None:
         paths = {folder: folder.split("/") if folder else [] for folder in folders}
-        levels = {folder: level for folder, parts in paths.items() if (level := split_level(parts)) >= 0}
+        spelled = {} if literal else _spelled_levels(paths)
+        levels = spelled or {folder: at for folder, parts in paths.items() if (at := split_level(parts)) >= 0}
         # The name of a split that is taken for a class: "train" beside "bus" and "car".
         self.class_named_like_split = _class_named_like_split(paths, levels, wrapped)
+        self.folders_of_splits: dict[str, set[str]] = defaultdict(set)
         if levels and not self.class_named_like_split:
-            splits = {folder: SPLIT_OF_FOLDER[paths[folder][at].lower()] for folder, at in levels.items()}
+            splits = {f: split_named(paths[f][at].lower()) or "" for f, at in levels.items()}
+            splits |= {folder: split_named(paths[folder][at]) or "" for folder, at in spelled.items()}
             below = {folder: paths[folder][at + 1 :] for folder, at in levels.items()}
+            for folder, at in levels.items():
+                self.folders_of_splits[splits[folder]].add(as_text(paths[folder][at]))
+            if not literal:
+                below = _undoubled(below, splits)
+                above = {folder: paths[folder][:at] for folder, at in levels.items()}
+                if not any(below.values()) and _are_classes(above):
+                    below = paths = above
         else:
             splits = dict.fromkeys(paths, "train")
             below = {folder: parts[wrapped:] for folder, parts in paths.items()}
@@ -40,6 +53,32 @@ class FolderTree:
             tuple(paths[folder][: level - len(parts)]) for folder, parts in below.items() if parts
         }
         self.classes = sorted({place.label for place in self.places.values() if place.label is not None})
+
+
+def _spelled_levels(paths: dict[str, list[str]]) -> dict[str, int]:
+    """Where the splits lie if they are spelled freely, as `Training` and `seg_test`. It takes two."""
+    named = split_folders(step for parts in paths.values() for step in parts)
+    start = _class_level(list(paths.values()))
+    found = {f: [at for at in range(start, len(parts)) if parts[at] in named] for f, parts in paths.items()}
+    levels = {folder: ats[0] for folder, ats in found.items() if ats}
+    if len({named[paths[folder][at]] for folder, at in levels.items()}) < 2:
+        return {}
+    # Such as `training` and `testing` beside `meeting`.
+    are_leaves = all(len(paths[folder]) == at + 1 for folder, at in levels.items())
+    return {} if are_leaves and any(paths[folder] for folder in paths.keys() - levels.keys()) else levels
+
+
+def _undoubled(below: dict[str, list[str]], splits: dict[str, str]) -> dict[str, list[str]]:
+    """Without the second `train` of `train/train/cat`, where that holds the whole split."""
+    plain = {splits[f] for f, parts in below.items() if not parts or split_named(parts[0]) != splits[f]}
+    firsts = {(splits[folder], parts[0]) for folder, parts in below.items() if parts}
+    plain |= {split for split, count in Counter(split for split, _ in firsts).items() if count > 1}
+    return {folder: parts[splits[folder] not in plain :] for folder, parts in below.items()}
+
+
+def _are_classes(above: dict[str, list[str]]) -> bool:
+    """As in `cat/train` and `dog/train`."""
+    return all(above.values()) and len(set(map(tuple, above.values()))) > 1
 
 
 def _class_named_like_split(paths: dict[str, list[str]], levels: dict[str, int], wrapped: bool) -> str | None:

@@ -1,0 +1,202 @@
+"""`--read-as masks`: masks or depth maps that have the names of their pictures."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from sdcore.errors import BadInput
+from sdcore.features import Feature
+from sdcore.features.annotations import Mask
+from sdcore.features.image.decoding import load_picture
+from sdcore.features.image.encoding import file_bytes
+from sdcore.features.image.feature import Image
+from sdcore.features.image.planes import given_plane
+from sdcore.recipes.own.annotated.base import Annotated, Fault, lines_of, no_picture
+from sdcore.recipes.own.annotated.lists import class_lines, split_lists
+from sdcore.recipes.own.annotated.pairing import File, Pairing, files, twin
+from sdcore.recipes.own.listing import content
+from sdcore.recipes.own.names import DEPTH_WORDS, MASK_WORDS, PICTURE_WORDS, words
+from sdcore.recipes.own.scan import Scan
+
+_VOC_CLASSES = """aeroplane bicycle bird boat bottle bus car cat chair cow diningtable dog horse motorbike
+    person pottedplant sheep sofa train tvmonitor"""
+VOC_CLASSES = _VOC_CLASSES.split()
+_SAMPLED = 32
+# What the public sets and the labelling tools put beside their class ids.
+_NO_CLASS_IDS = re.compile(r"SegmentationObject|Visuali[sz]ation/|_gt(Fine|Coarse)_(?!labelIds)")
+# A line of CVAT's labelmap.txt.
+_COLOURED = re.compile(r"(.+):(\d+),(\d+),(\d+):.*:.*")
+
+
+def _role(said: Collection[str]) -> str | None:
+    roles = {"depth": DEPTH_WORDS, "mask": MASK_WORDS, "image": PICTURE_WORDS}
+    return next((role for role, known in roles.items() if not known.isdisjoint(said)), None)
+
+
+@lru_cache(1024)
+def _role_of_folder(folder: str) -> str | None:
+    return next(filter(None, (_role(words(step)) for step in reversed(folder.split("/")))), None)
+
+
+def by_role(pictures: Iterable[File]) -> dict[str, list[File]]:
+    """The pictures under "image", "mask" and "depth". The end of a name says more than its folders."""
+    pictures = [picture for picture in pictures if not _NO_CLASS_IDS.search(picture.path)]
+    folders = {picture.folder for picture in pictures}
+    # A folder around all of them, such as `segmentation`, says nothing of any.
+    shared = 0
+    for steps in zip(*(folder.split("/") for folder in folders), strict=False):
+        if len(set(steps)) > 1:
+            break
+        shared += len(steps[0]) + 1
+    roles: dict[str, list[File]] = defaultdict(list)
+    for picture in pictures:
+        first, *rest = re.split(r"[-_. ]", picture.stem.lower())
+        of_folder = _role_of_folder(picture.folder[shared:])
+        of_name = _role(rest[-1:]) or _role([first])
+        # `images/mask_1.jpg` shows a face mask, and `masks/img_1.png` is a mask.
+        is_marked = of_folder == "image" and _role(rest[-1:]) and picture.suffix not in (".jpg", ".jpeg")
+        roles[(of_name if is_marked else of_folder or of_name) or "image"].append(picture)
+    return roles
+
+
+class Masks(Annotated):
+    YIELDS_TO = ("hf", "webdataset", "table", "coco", "yolo", "voc")
+
+    @classmethod
+    def claims(cls, scan: Scan) -> str | None:
+        roles = by_role(files(scan.media["image"]))
+        if not (others := roles["mask"] or roles["depth"]):
+            return None
+        pairing = Pairing(roles["image"])
+        paired = [file for file in others if pairing.mirrored(file)]
+        return paired[0].shown if 2 * len(paired) >= len(others) else None
+
+    def _read(self) -> dict[str, Feature]:
+        roles = by_role(self.pictures)
+        if not roles["mask"] and not roles["depth"]:
+            # As in `1.jpg` beside `1.png`.
+            roles["mask"] = [file for file in roles["image"] if file.suffix == ".png"]
+            roles["image"] = [file for file in roles["image"] if file.suffix != ".png"]
+        pairing = Pairing(roles["image"])
+        columns = {role: self.paired(roles[role], pairing) for role in ("mask", "depth") if roles[role]}
+        annotated = {picture for found in columns.values() for picture in found}
+        for split, picture in self.placed(roles["image"], annotated, "Segmentation"):
+            try:
+                own = {role: only(found.get(picture, []), picture, role) for role, found in columns.items()}
+            except Fault as fault:
+                self.reject(split, fault, picture, *(f for c in columns.values() for f in c.get(picture, [])))
+            else:
+                self.add(split, picture, " and ".join(file.shown for file in own.values()), {}, own)
+        features: dict[str, Feature] = {}
+        self._colours: list[list[int]] = []
+        if "mask" in columns:
+            features["mask"] = self.mask_feature(roles["mask"], self.listed_classes())
+        if "depth" in columns:
+            features["depth"] = Image(mode="I;16")
+        return features
+
+    def paired(self, annotations: Iterable[File], pairing: Pairing) -> dict[File, list[File]]:
+        """The files of each picture. One without a picture is a fault."""
+        found = defaultdict(list)
+        for file in annotations:
+            if len(pictures := pairing.pictures_of(file)) == 1:
+                found[pictures[0]].append(file)
+            else:
+                self.reject(self.splits.of(file.folder), no_picture(file, pictures), file)
+        return found
+
+    def placed(
+        self, pictures: list[File], annotated: Collection[File], *tasks: str
+    ) -> list[tuple[str | None, File]]:
+        """The pictures that should have annotations, each after its split.
+
+        That is taken from the first of VOC's `tasks` that has lists, else from the folders.
+        """
+        lists = [f for f in files(self.scan.others, ".txt") if "imagesets" in f.folder.lower().split("/")]
+        for task in (*tasks, "ImageSets"):
+            if chosen := split_lists(f for f in lists if f.folder.lower().endswith(task.lower())):
+                places = self._listed(dict(chosen), pictures)
+                break
+        else:
+            places = [(self.splits.of(picture.folder), picture) for picture in pictures]
+        # Test pictures often come without their annotations.
+        having = {(split, twin(picture.folder)[:1]) for split, picture in places if picture in annotated}
+        return [(split, picture) for split, picture in places if (split, twin(picture.folder)[:1]) in having]
+
+    def _listed(self, lists: dict[File, str], pictures: list[File]) -> list[tuple[str | None, File]]:
+        named = defaultdict(list)
+        for picture in pictures:
+            for name in {
+                picture.stem,
+                picture.filename,
+                f"{picture.folder.rpartition('/')[2]}/{picture.stem}",
+            }:
+                named[name].append(picture)
+        places: dict[tuple[str | None, File], None] = {}
+        for file, data in self.contents(lists).items():
+            self.used.add(file.name)
+            top = file.folder[: file.folder.lower().rindex("imagesets")]
+            for where, line in lines_of(data, file.shown):
+                alike = named.get(line) or named.get(line.split()[0], [])
+                if found := [picture for picture in alike if picture.path.startswith(top)]:
+                    places |= dict.fromkeys((lists[file], picture) for picture in found)
+                else:
+                    self.reject(lists[file], Fault(where, f"there is no picture named {line!r}"))
+        self.notes.append(f"the splits are those of {', '.join(sorted({f.folder for f in lists}))}")
+        return list(places)
+
+    def listed_classes(self) -> list[str] | None:
+        lines = class_lines(self)
+        coloured = [match for line in lines or () if (match := _COLOURED.fullmatch(line))]
+        self._colours = [[int(value) for value in match.groups()[1:]] for match in coloured]
+        return [match[1] for match in coloured] or lines
+
+    def mask_feature(self, masks: list[File], names: list[str] | None) -> Mask:
+        if names is None and all(re.search(r"VOC20(0[7-9]|1[012])/", f"{self.path}/{f.path}") for f in masks):
+            return Mask(["background", *VOC_CLASSES])
+        ids: set[int] = set()
+        for entry in self.scan.open(file.name for file in masks[:: -(-len(masks) // _SAMPLED)]):
+            # The build meets it again, and reports it by name.
+            with suppress(BadInput):
+                ids.update(np.unique(given_plane(content(entry, "image"))[0]).tolist())
+        if ids - {0} == {255} and not self._colours:
+            self.notes.append("the masks hold 0 and 255, so 255 is a class and is not ignored")
+            return Mask(ignore=None)
+        return Mask(names, ignore=None if len(names or ()) > 255 else 255)
+
+    def _settings(self) -> Any:
+        return self._colours
+
+    def _completed(self, row: dict[str, Any]) -> dict[str, Any]:
+        if self._colours and row.get("mask"):
+            row["mask"] = _ids_of_colours(row["mask"], self._colours)
+        return row
+
+
+def only(found: list[File], picture: File, what: str) -> File:
+    if not found:
+        raise Fault(picture.shown, f"it has no {what}", f"add its {what}, or pass --on-error skip")
+    if len(found) > 1:
+        raise Fault(picture.shown, f"both {found[0].shown} and {found[1].shown} may be its {what}")
+    return found[0]
+
+
+def _ids_of_colours(file: Any, colours: list[list[int]]) -> Any:
+    picture = load_picture(file_bytes(file))
+    if picture.mode not in ("RGB", "RGBA"):
+        return file
+    weights = [1 << 16, 1 << 8, 1]
+    pixels = np.asarray(picture)[..., :3] @ weights
+    seen, places = np.unique(pixels, return_inverse=True)
+    known = (np.array(colours) @ weights).tolist()
+    for colour in seen.tolist():
+        if known.count(colour) != 1:
+            raise BadInput(f"the mask's colour #{colour:06x} is that of {known.count(colour)} classes")
+    return np.array([known.index(colour) for colour in seen.tolist()], np.uint16)[places].reshape(
+        pixels.shape
+    )
