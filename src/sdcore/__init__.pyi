@@ -23,6 +23,7 @@ from .features.array import Array as Array, Array2D as Array2D, Array3D as Array
 from .features.audio.feature import Audio as Audio, Series as Series
 from .features.image.feature import Image as Image
 from .features.motion import Drawn as Drawn
+from .features.nullable import Nullable as Nullable
 from .features.scalar import ClassLabel as ClassLabel, Value as Value
 from .features.sequence import Sequence as Sequence
 from .features.struct import Struct as Struct
@@ -36,9 +37,13 @@ from .features.video.decode_config import ClipTooShort as ClipTooShort, VideoDec
 from .features.video.ref import VideoRef as VideoRef
 from .layouts.frames.read import ShortClipsWarning as ShortClipsWarning
 from .loader.dataset import StableDataset as StableDataset, StableDatasetDict as StableDatasetDict
+from .loader.joining.datasets import concat as concat, mix as mix
 from .loader.opening import load as load
+from .loader.repeats import RepeatedEpochWarning as RepeatedEpochWarning
 from .loader.scenes import SceneDataset as SceneDataset
+from .loader.splitting import LeakWarning as LeakWarning
 from .operations.convert.command import convert as convert
+from .operations.export.command import export as export
 from .operations.inspect.command import inspect as inspect
 from .operations.listing import list_recipes as list_recipes
 from .operations.new.command import new as new

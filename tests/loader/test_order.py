@@ -88,7 +88,8 @@ def test_resuming_from_every_step_gives_the_rest(train, threads):
         resumed = fresh()
         resumed.load_state_dict(json.loads(json.dumps(running.state_dict())))
         resumed.set_epoch(3)
-        assert len(resumed) == len(whole) - step and drawn(resumed) == whole[step:]
+        assert len(resumed) == len(whole) and resumed.steps_left == len(whole) - step
+        assert drawn(resumed) == whole[step:]
         assert drawn(resumed) == whole
 
 

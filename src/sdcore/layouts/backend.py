@@ -1,7 +1,7 @@
 """The one interface through which every layout is read. `features.base` says what a cell is."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Sized
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,9 +22,15 @@ class Backend(ABC):
     features: Features
     # The first row of each run of rows that lie together on disk, then the number of rows.
     shard_starts: np.ndarray
+    # Whether an index stands for another row in each epoch. `drawing` then chooses the epoch.
+    changes_by_epoch = False
 
     def __len__(self) -> int:
         return int(self.shard_starts[-1])
+
+    @property
+    def name(self) -> str:
+        return f"{self.build.manifest.address} {self.build.manifest.split}"
 
     @property
     def identity(self) -> str:
@@ -34,6 +40,14 @@ class Backend(ABC):
     def drawing(self, draws: Draws) -> "Backend":
         """For a backend whose rows hold a random draw."""
         return self
+
+    def row_numbers(self, indices: np.ndarray) -> np.ndarray:
+        """What tells these rows from the others, in every epoch."""
+        return indices.astype(np.int64)
+
+    def turns(self, indices: np.ndarray) -> np.ndarray | slice:
+        """How to rearrange a shuffled order, where some rows must come before others."""
+        return slice(None)
 
     @abstractmethod
     def take(self, indices: np.ndarray, columns: Sequence[str]) -> dict[str, Column]:
@@ -50,6 +64,13 @@ class Backend(ABC):
         """`take` for one column and a great many rows."""
         return self.take(indices, [name])[name]
 
+    def lengths(self, indices: np.ndarray, name: str) -> np.ndarray:
+        """Of each cell: its samples, frames, items or characters; or the number that it is."""
+        cells, field = self.column(indices, name), length_field(self.features[name].arrow_type())
+        if field:
+            return np.array([cell[field] for cell in cells])
+        return np.array([len(cell) if isinstance(cell, Sized) else cell or 0 for cell in cells])
+
     def rows_per_take(self, columns: Sequence[str]) -> int:
         """Below this many rows, the fixed cost of a `take` outweighs the copying."""
         return 1
@@ -61,6 +82,12 @@ class Backend(ABC):
             sum(map(fixed_bytes, kinds)) if all(map(is_fixed, kinds)) else self.build.manifest.bytes_per_row
         )
         return max(size // max(each, 8), 1)
+
+
+def length_field(kind: pa.DataType) -> str | None:
+    """Of a struct: the field that says how long a cell is."""
+    names = [field.name for field in kind] if pa.types.is_struct(kind) else []
+    return next((name for name in ("length", "num_frames") if name in names), None)
 
 
 class RowsBackend(Backend):

@@ -8,17 +8,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from sdcore.arrays import imported
 from sdcore.draws import in_epoch
 from sdcore.errors import UsageError
 from sdcore.features.base import Reading, torch_module
+from sdcore.features.rows import renamed
 from sdcore.layouts.backend import Backend
 from sdcore.loader.batches import UNSEEDED, Batches
+from sdcore.loader.cursor import Cursor
 from sdcore.loader.formatting import Formatter, Row
-from sdcore.loader.order import Shuffle
+from sdcore.loader.order import Order, Shuffle
 from sdcore.loader.reader import Reader
 from sdcore.loader.sampler import Sampler
 from sdcore.loader.selection import Selection
-from sdcore.loader.view import View, check_epoch
+from sdcore.loader.splitting import split
+from sdcore.loader.view import View
 from sdcore.schema import DatasetInfo, Features
 from sdcore.user_code import call
 
@@ -27,6 +31,7 @@ if TYPE_CHECKING:
 
     from sdcore.features.video.decode_config import VideoDecodeConfig
     from sdcore.loader.iterable import IterableView
+    from sdcore.loader.training.loader import Loader
 
 _FORMATS = (None, "numpy", "torch", "raw")
 
@@ -91,9 +96,7 @@ class StableDataset:
         return self._view.table()
 
     def __repr__(self) -> str:
-        manifest = self._reader.backend.build.manifest
-        holds = f"{len(self)} rows, columns {self.column_names}"
-        return f"StableDataset({manifest.address} {manifest.split}, {holds})"
+        return f"StableDataset({self._reader.backend.name}, {len(self)} rows, columns {self.column_names})"
 
     # Reading
 
@@ -111,7 +114,10 @@ class StableDataset:
 
     def __getitems__(self, keys: Iterable[int]) -> list[Any]:
         """Many rows in one gather. A DataLoader calls it for each batch."""
-        return self._reader.rows(self._view.request(keys))
+        request = self._view.request(keys)
+        rows = self._reader.rows(request)
+        self._view.note_read(request.positions)
+        return rows
 
     def __iter__(self) -> Iterator[Any]:
         return self._view.rows_at(range(len(self)))
@@ -122,7 +128,7 @@ class StableDataset:
 
     def set_epoch(self, epoch: int) -> None:
         """Change the seeded draws and shuffles of this view, in running DataLoader workers too."""
-        self._view.epoch.value = self._view.chosen_epoch = check_epoch(epoch)
+        self._view.set_epoch(epoch)
 
     def batches(
         self,
@@ -135,12 +141,49 @@ class StableDataset:
         drop_last: bool = False,
         exact: bool = False,
         threads: int = 0,
+        with_index: bool = False,
+        balance: str | None = None,
+        weights: Any = None,
+        bucket_by: str | None = None,
     ) -> Batches:
-        """Whole batches, each a dict of arrays: the fast path. `batch_size` is per rank.
+        """Whole batches, each a dict of arrays, with no need of torch. `batch_size` is per rank.
 
         Without a `seed`, the order and the steps' draws are those of seed 0, and random clips are fresh.
+        Without `set_epoch`, every pass repeats the same epoch.
         """
-        return Batches(self._view, batch_size, shuffle, seed, rank, world_size, drop_last, exact, threads)
+        order = Order(self._view, shuffle, seed, balance, weights, bucket_by)
+        cursor = Cursor(order, rank, world_size, exact, batch_size, drop_last)
+        reader = self._reader.with_row_numbers() if with_index else self._reader
+        return Batches(cursor, reader, seed is not UNSEEDED, threads)
+
+    def loader(
+        self,
+        batch_size: int,
+        shuffle: Shuffle = False,
+        seed: int = 0,
+        *,
+        rank: int | None = None,
+        world_size: int | None = None,
+        drop_last: bool = False,
+        exact: bool = False,
+        threads: int = 0,
+        with_index: bool = False,
+        balance: str | None = None,
+        weights: Any = None,
+        bucket_by: str | None = None,
+        collate_fn: Callable[[list[Any]], Any] | None = None,
+        **options: Any,
+    ) -> Loader:
+        """A torch DataLoader with the order, state and speed of `batches`. Each whole pass is a new epoch.
+
+        `options` are torch's: `num_workers`, `pin_memory`, `persistent_workers` and so on.
+        """
+        from sdcore.loader.training.loader import make_loader
+
+        order = Order(self._view, shuffle, seed, balance, weights, bucket_by)
+        cursor = Cursor(order, rank, world_size, exact, batch_size, drop_last, for_loader=True)
+        reader = self._reader.with_row_numbers() if with_index else self._reader
+        return make_loader(self, cursor, reader, threads, collate_fn, options)
 
     def make_sampler(
         self,
@@ -153,7 +196,10 @@ class StableDataset:
         exact: bool = False,
     ) -> Sampler:
         """The order of `batches` for a stock DataLoader. `kind` is random, shard_shuffle or sequential."""
-        return Sampler(self._view, kind, seed, within_shard, rank, world_size, exact)
+        cls = Sampler
+        if imported("torch.utils.data", "DistributedSampler"):
+            from sdcore.loader.training.distributed_sampler import DividedSampler as cls
+        return cls(self._view, kind, seed, within_shard, rank, world_size, exact)
 
     def as_iterable(
         self,
@@ -179,7 +225,7 @@ class StableDataset:
         """Every row once, shard by shard, each shard in its stored order."""
         seed = int(np.random.default_rng().integers(1 << 32)) if seed is None else seed
         kind = "shard_shuffle" if shuffle_shards else "sequential"
-        return self._view.rows_at(list(self.make_sampler(kind, seed, "sequential", rank=0, world_size=1)))
+        return self._view.rows_at(list(Sampler(self._view, kind, seed, "sequential", 0, 1, False)))
 
     # Views of how rows are read
 
@@ -216,8 +262,11 @@ class StableDataset:
             )
         return self._formatted(video_decode=config)
 
-    def with_pipeline(self, steps: Any, seed: int = 0) -> StableDataset:
-        """A view that runs `steps` on each row: configs, a Compose, a TOML or JSON file, or None."""
+    def with_pipeline(self, steps: Any, seed: int | None = 0) -> StableDataset:
+        """A view that runs `steps` on each row: configs, a Compose, a TOML or JSON file, or None.
+
+        With `seed=None` the draws are fresh at every read, and no run repeats another.
+        """
         from sdcore.loader.pipeline import SeededPipeline
 
         return self._changed(pipeline=None if steps is None else SeededPipeline(steps, seed))
@@ -238,23 +287,36 @@ class StableDataset:
         self, function: Callable[[Any], Any], batched: bool = False, batch_size: int = 1000
     ) -> StableDataset:
         """The rows for which `function` is true. With `batched` it maps a dict of lists to bools."""
+        if self._reader.backend.changes_by_epoch:
+            raise UsageError(
+                "a mix has other rows in each epoch, so a filter would not hold", "filter its sources"
+            )
         if not batched:
             return self.select([position for position, row in enumerate(self) if call(function, row)])
         kept: list[int] = []
         for start in range(0, len(self), batch_size):
             positions = range(start, min(start + batch_size, len(self)))
-            rows = self.__getitems__(positions)
+            rows = self._reader.rows(self._view.request(positions))
             verdicts = call(function, {name: [row[name] for row in rows] for name in rows[0]})
             kept += [position for position, keep in zip(positions, verdicts, strict=True) if keep]
         return self.select(kept)
 
-    def train_test_split(self, test_size: float = 0.1, seed: int | None = 42) -> StableDatasetDict:
-        """`test_size` is a fraction, or as an int a number of rows."""
-        cut = len(self) - test_size if isinstance(test_size, int) else int(len(self) * (1 - test_size))
-        if not 0 < cut < len(self):
-            raise UsageError(f"test_size={test_size} leaves one side of {len(self)} rows empty")
-        order = np.random.RandomState(seed).permutation(len(self))
-        return StableDatasetDict(train=self.select(order[:cut]), test=self.select(order[cut:]))
+    def train_test_split(
+        self,
+        test_size: float = 0.1,
+        seed: int | None = 42,
+        *,
+        stratify: str | None = None,
+        group: str | None = None,
+        key: str | None = None,
+    ) -> StableDatasetDict:
+        """`test_size` is a fraction, or as an int a number of rows. The rest name columns.
+
+        Each class of `stratify` is divided in that proportion. Rows with one value of `group` stay together.
+        With `key` they do too, and a row stays on its side when other rows come or go.
+        """
+        train, test = split(self._view, test_size, seed, stratify, group, key)
+        return StableDatasetDict(train=self.select(train), test=self.select(test))
 
     # Views of columns
 
@@ -289,9 +351,12 @@ class StableDataset:
                 (replace(decode, column=new) for new, old in old_names.items() if old == decode.column), None
             )
         features = {new: reader.formatter.features[old] for new, old in old_names.items()}
+        followers = renamed(reader.formatter.followers, old_names)
         return self._changed(
             columns={new: reader.columns[old] for new, old in old_names.items()},
-            formatter=replace(reader.formatter, features=features, video_decode=decode),
+            formatter=replace(
+                reader.formatter, features=features, video_decode=decode, renamed_followers=followers
+            ),
         )
 
 

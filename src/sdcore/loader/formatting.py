@@ -11,6 +11,7 @@ import numpy as np
 
 from sdcore.draws import Draws
 from sdcore.features.base import Column, Feature, Reading, stack
+from sdcore.features.rows import Followers, annotated, axes_of, followers_among
 from sdcore.layouts.backend import DeferredField
 
 if TYPE_CHECKING:
@@ -28,7 +29,8 @@ class Request(NamedTuple):
     batched: bool = True
 
     def cut(self, start: int, stop: int) -> Request:
-        return Request(self.indices[start:stop], self.positions[start:stop], self.draws, self.batched)
+        draws = self.draws.cut(start, stop)
+        return Request(self.indices[start:stop], self.positions[start:stop], draws, self.batched)
 
 
 def cut(stored: Mapping[str, Column], start: int, stop: int) -> dict[str, Column]:
@@ -41,6 +43,12 @@ class Formatter:
     reading: Reading
     raw: bool = False
     video_decode: VideoDecodeConfig | None = None
+    # In a view that has chosen or renamed columns, the features no longer tell.
+    renamed_followers: Followers | None = None
+
+    @cached_property
+    def followers(self) -> Followers:
+        return self.renamed_followers or followers_among(self.features)
 
     @cached_property
     def _with_companions(self) -> list[str]:
@@ -53,7 +61,7 @@ class Formatter:
     @cached_property
     def axes(self) -> dict[str, str]:
         """Of each column of media, as its rows hold it."""
-        known = {n: axes for n, f in self.features.items() if (axes := f.axes(self.reading.format))}
+        known = axes_of(self.features, self.followers, self.reading.format)
         return known | ({self.video_decode.column: self.video_decode.layout} if self.video_decode else {})
 
     def row(self, cells: Row) -> Row:
@@ -65,7 +73,7 @@ class Formatter:
             row[name] = feature.decode(cells[name], reading)
         for name in self._with_companions:
             row |= self.features[name].row_companions(name, cells[name], reading)
-        return row
+        return annotated(row, self.followers) if self.followers else row
 
     def rows(self, stored: Mapping[str, Column], request: Request) -> list[Row]:
         # Filling column by column takes a third of the time of zipping each row.
@@ -83,7 +91,7 @@ class Formatter:
 
             places = request.positions.tolist(), request.indices.tolist()
             decode_videos(rows, self.video_decode, request.draws, *places, request.batched)
-        return rows
+        return [annotated(row, self.followers) for row in rows] if self.followers else rows
 
     def values(self, name: str, column: Column) -> Any:
         """What rows hold for these cells; videos stay undecoded."""

@@ -9,7 +9,9 @@ import numpy as np
 
 from sdcore.errors import UsageError
 from sdcore.extras import require
-from sdcore.loader.order import Cursor, Shuffle
+from sdcore.loader.cursor import Cursor
+from sdcore.loader.frameworks import calling_dataloader
+from sdcore.loader.order import Order, Shuffle
 from sdcore.loader.shared_counter import SharedCounter
 from sdcore.loader.view import View, check_epoch
 from sdcore.user_code import call
@@ -39,47 +41,74 @@ class IterableView(_data.IterableDataset):  # type: ignore[name-defined]
         self._view = view.changed()
         self._transform = transform
         self._batch_size = batch_size
-        self._cursor = Cursor(self._view, shuffle, seed, rank, world_size, exact)
+        self._cursor = Cursor(Order(self._view, shuffle, seed), rank, world_size, exact)
         # Shared, because persistent workers keep the copy of this object that they started with.
         self._epoch = SharedCounter(self._cursor.epoch)
+        # How many passes have been read to their end since the epoch was chosen.
+        self._passes = SharedCounter()
         self._yielded = 0
-        self._resuming = False
+        self._resuming = self._chosen = False
 
     def set_epoch(self, epoch: int) -> None:
-        self._epoch.value = check_epoch(epoch)
+        self._chosen = True
+        self._choose(epoch)
+
+    def _choose(self, epoch: int) -> None:
+        self._epoch.value, self._passes.value = check_epoch(epoch), 0
         self._follow_epoch()
 
     def _follow_epoch(self) -> None:
+        self._cursor.meet_caller()
         if self._epoch.value != self._cursor.epoch:
             self._cursor.set_epoch(self._epoch.value)
             self._yielded, self._resuming = 0, False
 
     def __len__(self) -> int:
-        return self._cursor.rows_left()
+        run, loader = self._cursor.meet_caller(), calling_dataloader()
+        if run and loader is not None and not self._chosen and not hasattr(loader.sampler, "set_epoch"):
+            # Lightning tells the epoch to a DataLoader's sampler alone.
+            loader.sampler.set_epoch = self._choose
+            self._choose(run.epoch or 0)
+        return self._cursor.steps()
+
+    @property
+    def steps_left(self) -> int:
+        """The rows of the next pass."""
+        return self._cursor.steps_left() - self._yielded * self._resuming
 
     def __iter__(self) -> Iterator[Any]:
         self._follow_epoch()
         self._view.epoch.value = self._cursor.epoch
-        positions = self._cursor.begin()
+        positions = self._cursor.begin().positions
         if worker := _data.get_worker_info():
             positions = positions[
                 np.arange(len(positions)) // self._batch_size % worker.num_workers == worker.id
             ]
         self._yielded = self._yielded if self._resuming else 0
-        return self._rows(positions[self._yielded :])
+        return self._rows(
+            positions[self._yielded :], counts=not (worker and worker.id) and not self._resuming
+        )
 
-    def _rows(self, positions: np.ndarray) -> Iterator[Any]:
-        self._resuming = False
-        for row in self._view.rows_at(positions):
+    def _rows(self, positions: np.ndarray, counts: bool) -> Iterator[Any]:
+        self._resuming, view, epoch = False, self._view, self._cursor.epoch
+        for row in view.rows_at(positions):
+            if not self._yielded and counts and self._passes.value:
+                self._warn_of_repeat()
             row = call(self._transform, row) if self._transform else row
             self._yielded += 1
             yield row
+        if counts and epoch == self._epoch.value:
+            self._passes.value += 1
+
+    def _warn_of_repeat(self) -> None:
+        shuffle = self._cursor.order.shuffle
+        if shuffle or self._view.has_seeded_draws:
+            self._view.repeats.warn("order" if shuffle else "random draws")
 
     def _reader_place(self) -> list[int]:
         worker = _data.get_worker_info()
         return [
-            self._cursor.rank,
-            self._cursor.world_size,
+            *self._cursor.placement,
             *((worker.id, worker.num_workers, self._batch_size) if worker else ()),
         ]
 
@@ -88,12 +117,14 @@ class IterableView(_data.IterableDataset):  # type: ignore[name-defined]
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Takes its own state at an unchanged size, or that of `batches` or a sampler at any size."""
+        self._cursor.meet_caller()
         if state.get("reader", here := self._reader_place()) != here:
             raise UsageError(
                 f"this state is of the reader {state['reader']}, and this one is {here} "
                 "(rank, world size, worker, workers, batch size)",
                 "resume with the same sizes, or use ds.batches, which can change them",
             )
-        self._cursor.load_state_dict(state)
-        self._epoch.value = self._cursor.epoch
-        self._yielded, self._resuming = state.get("yielded", 0), True
+        self._follow_epoch()
+        if self._cursor.load_state_dict(state):
+            self._epoch.value = self._cursor.epoch
+            self._yielded, self._resuming = state.get("yielded", 0), True

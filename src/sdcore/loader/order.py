@@ -1,167 +1,153 @@
-"""One global order of a view's rows for each epoch, and a rank's place in it.
-
-Rank r of w takes positions r, r + w, r + 2w, ... of the order. So after the same number of steps on every
-rank the rows delivered are a prefix of the order, one number describes them, and any world size can go on.
-"""
+"""One global order of a view's rows for each epoch. It does not depend on how many ranks share it."""
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Mapping
+import hashlib
 from typing import Any, Literal
 
 import numpy as np
+import pyarrow as pa
 
 from sdcore.errors import UsageError
-from sdcore.loader.view import View, check_epoch
+from sdcore.features.scalar import Value
+from sdcore.layouts.backend import length_field
+from sdcore.loader.view import View
 
 # "shards" shuffles the shards and then each within itself; "shards-only" keeps each in its stored order.
 Shuffle = bool | Literal["shards", "shards-only"]
-_STATE_VERSION = 1
+# Lengths are blurred by this share before they are sorted, so that a row has other neighbours each epoch.
+_BLUR = 0.025
 
 
-class Cursor:
-    """`multiple` drops an epoch's tail down to that many rows a rank; `exact` drops nothing for evenness."""
-
+class Order:
     def __init__(
         self,
         view: View,
         shuffle: Shuffle,
         seed: int,
-        rank: int | None,
-        world_size: int | None,
-        exact: bool,
-        multiple: int = 1,
+        balance: str | None = None,
+        weights: Any = None,
+        bucket_by: str | None = None,
     ) -> None:
         if shuffle not in (False, True, "shards", "shards-only"):
             raise UsageError(f"shuffle is {shuffle!r}", 'use False, True, "shards" or "shards-only"')
-        if not isinstance(seed, int | np.integer) or not 0 <= seed < 1 << 64:
-            raise UsageError(
-                f"seed is {seed!r}", "give an integer from 0 to 2**64 - 1, the same on every rank"
-            )
-        if exact and multiple > 1:
-            raise UsageError("exact=True yields every row, and drop_last=True does not", "choose one")
-        self._view = view
-        self._shuffle = shuffle if isinstance(shuffle, str) else bool(shuffle)
-        self.seed = int(seed)
-        self.rank, self.world_size = _placement(rank, world_size)
-        self._exact = exact
-        self._multiple = multiple
-        self.epoch = self._view_epoch = view.chosen_epoch
-        # Where the next pass starts: 0 unless a state was loaded.
-        self.start = 0
-        self.position = 0
+        if balance is not None and weights is not None:
+            raise UsageError("balance= and weights= both say how often a row comes", "choose one")
+        if bucket_by is not None and isinstance(shuffle, str):
+            raise UsageError(f"bucket_by= takes rows from every file, and shuffle={shuffle!r} does not")
+        self.view, self.seed, self.bucket_by = view, checked_seed(seed), bucket_by
+        self.weights = _checked(weights, len(view)) if balance is None else _balancing(view, balance)
+        if self.weights is not None and view.reader.backend.changes_by_epoch:
+            raise UsageError("weights= does not apply to a mix, whose rows change with the epoch")
+        self.shuffle = shuffle if isinstance(shuffle, str) else bool(shuffle) or self.weights is not None
+        self._lengths = None if bucket_by is None else _lengths(view, bucket_by, 0)
 
-    def set_epoch(self, epoch: int) -> None:
-        """Setting the same epoch again keeps a loaded position: a resumed training loop does just that."""
-        self._view_epoch = self._view.chosen_epoch
-        if check_epoch(epoch) != self.epoch:
-            self.epoch, self.start, self.position = int(epoch), 0, 0
-
-    def follow_view(self) -> None:
-        """The dataset's `set_epoch` serves as well as ours; whichever was called last counts."""
-        if self._view.chosen_epoch != self._view_epoch:
-            self.set_epoch(self._view.chosen_epoch)
-
-    def _end(self) -> int:
-        size = len(self._view)
-        return size if self._exact else size - (size - self.start) % (self.world_size * self._multiple)
-
-    def rows_left(self) -> int:
-        """How many rows the next pass gives this rank."""
-        self.follow_view()
-        return len(range(self.start + self.rank, self._end(), self.world_size))
-
-    def begin(self) -> np.ndarray:
-        """The positions, in the view, that this rank reads in the next pass."""
-        self.follow_view()
-        self.position, self._pass_end = self.start, self._end()
-        return np.ascontiguousarray(self._order()[self.start + self.rank : self._pass_end : self.world_size])
-
-    def advance(self, rows: int) -> None:
-        """Count rows as delivered to this rank, and so as many to every other."""
-        self.start = 0
-        self.position = min(self.position + rows * self.world_size, self._pass_end)
-
-    def finish(self) -> None:
-        self.start, self.position = 0, self._pass_end
-
-    def _order(self) -> np.ndarray:
-        size = len(self._view)
-        if not self._shuffle:
-            return np.arange(size)
-        # NumPy promises never to change RandomState's stream, so a saved position outlives an upgrade.
-        random = np.random.RandomState([*divmod(self.seed, 1 << 32), self.epoch])
-        order = np.arange(size) if self._shuffle == "shards-only" else random.permutation(size)
-        if self._shuffle is True:
-            return order
-        starts = self._view.reader.backend.shard_starts
-        shards = starts.searchsorted(self._view.selection.indices(order), "right") - 1
-        return order[random.permutation(len(starts) - 1)[shards].argsort(kind="stable")]
-
-    def _identity(self) -> dict[str, Any]:
-        backend = self._view.reader.backend
+    def identity(self) -> dict[str, Any]:
+        """All that decides the order, but for the epoch."""
+        weights = None if self.weights is None else hashlib.sha256(self.weights.tobytes()).hexdigest()[:16]
         return {
-            "version": _STATE_VERSION,
-            "cache": backend.identity,
-            "view": self._view.selection.digest(),
-            "shuffle": self._shuffle,
+            "cache": self.view.reader.backend.identity,
+            "view": self.view.selection.digest(),
+            "shuffle": self.shuffle,
             "seed": self.seed,
+            "weights": weights,
+            "bucket_by": self.bucket_by,
         }
 
-    def state_dict(self) -> dict[str, Any]:
-        self.follow_view()
-        return {**self._identity(), "epoch": self.epoch, "position": self.position}
+    def of(self, epoch: int, bucket: int) -> np.ndarray:
+        """Positions in the view. With `bucket_by`, each run of `bucket` rows is of like length."""
+        size, backend, selection = len(self.view), self.view.reader.backend, self.view.selection
+        if not self.shuffle and self._lengths is None:
+            return np.arange(size)
+        # NumPy promises never to change RandomState's stream, so a saved position outlives an upgrade.
+        random = np.random.RandomState([*divmod(self.seed, 1 << 32), epoch if self.shuffle else 0])
+        order = np.arange(size) if self.weights is None else _drawn(self.weights, random)
+        if self.shuffle != "shards-only":
+            order = order[random.permutation(size)]
+        if self._lengths is not None:
+            changed = backend.changes_by_epoch and epoch
+            lengths = _lengths(self.view, str(self.bucket_by), epoch) if changed else self._lengths
+            return _in_buckets(order, lengths[order], bucket, random)
+        if self.shuffle is not True:
+            shards = backend.shard_starts.searchsorted(selection.indices(order), "right") - 1
+            order = order[random.permutation(len(backend.shard_starts) - 1)[shards].argsort(kind="stable")]
+        return order[backend.turns(selection.indices(order))]
 
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        for key, own in self._identity().items():
-            if state.get(key) != own:
-                raise UsageError(
-                    f"this state is from another {key}: it has {state.get(key)!r}, and here it is {own!r}",
-                    "resume with the same cache, view, shuffle and seed, or start the epoch again",
-                )
-        epoch, position = state.get("epoch"), state.get("position")
-        if not (
-            isinstance(epoch, int) and isinstance(position, int) and epoch >= 0 <= position <= len(self._view)
-        ):
-            raise UsageError(f"this state is damaged: epoch {epoch!r}, position {position!r}")
-        self.set_epoch(epoch)
-        self.start = self.position = position
+    def visits(self, order: np.ndarray) -> np.ndarray | None:
+        """For each place of an order, how often its row came before."""
+        if self.weights is None:
+            return None
+        by_row = order.argsort(kind="stable")
+        rows, visits = order[by_row], np.empty_like(order)
+        visits[by_row] = np.arange(len(order)) - rows.searchsorted(rows)
+        return visits
 
 
-def _placement(rank: int | None, world_size: int | None) -> tuple[int, int]:
-    # A job that has started torch.distributed has imported it; no other job should pay for the import.
-    distributed = sys.modules.get("torch.distributed")
-    if distributed and distributed.is_available() and distributed.is_initialized():
-        world_size = distributed.get_world_size() if world_size is None else world_size
-        rank = distributed.get_rank() if rank is None and world_size != 1 else rank
-    world_size = 1 if world_size is None else world_size
-    if rank is None and world_size == 1:
-        rank = 0
-    if rank is None or not 0 <= rank < world_size:
+def checked_seed(seed: Any) -> int:
+    if not isinstance(seed, int | np.integer) or not 0 <= seed < 1 << 64:
+        raise UsageError(f"seed is {seed!r}", "give an integer from 0 to 2**64 - 1, the same on every rank")
+    return int(seed)
+
+
+def checked_weights(given: Any, count: int, of: str) -> np.ndarray:
+    try:
+        weights = np.array(given.tolist() if hasattr(given, "tolist") else given, "<f8")
+    except (TypeError, ValueError) as error:
+        raise UsageError(f"weights must be numbers: {error}") from error
+    if weights.shape != (count,):
+        raise UsageError(f"weights has the shape {weights.shape}", f"give one for each of the {count:,} {of}")
+    if len(bad := np.flatnonzero(~np.isfinite(weights) | (weights < 0))):
+        raise UsageError(f"weights[{bad[0]}] is {weights[bad[0]]}", "none may be negative, infinite or NaN")
+    if not weights.any():
+        raise UsageError("the weights are all zero, so no row can be drawn")
+    return weights / weights.max()
+
+
+def _checked(weights: Any, rows: int) -> np.ndarray | None:
+    return None if weights is None else checked_weights(weights, rows, "rows of this view")
+
+
+def _balancing(view: View, name: str) -> np.ndarray:
+    feature = view.feature(name, "balance")
+    if isinstance(feature, Value) and feature.dtype.startswith("float"):
+        raise UsageError(f"balance={name!r} holds measurements, not classes", "give weights= instead")
+    classes = view.groups(name, "balance")[1]
+    # Classes of one size differ in the last digits, which is what keeps each together in `_drawn`.
+    return ((1 + classes * 1e-12) / np.bincount(classes)[classes]).astype("<f8")
+
+
+def _drawn(weights: np.ndarray, random: np.random.RandomState) -> np.ndarray:
+    """As many rows as there are, in their stored order. Each comes as often as its weight says, to within 1.
+
+    Evenly spaced marks fall on the rows, laid end to end. Independent draws would miss a third of the rows
+    even where all weigh the same.
+    """
+    size = len(weights)
+    rows = random.permutation(size)
+    rows = rows[weights[rows].argsort(kind="stable")]
+    ends = weights[rows].cumsum()
+    marks = (np.arange(size) + random.random_sample()) * (ends[-1:] / size)
+    return np.sort(rows[ends[:-1].searchsorted(marks, "right")])
+
+
+def _lengths(view: View, name: str, epoch: int) -> np.ndarray:
+    feature = view.feature(name, "bucket_by")
+    kind = feature.arrow_type()
+    is_list = pa.types.is_large_list(kind) or pa.types.is_list(kind)
+    if not (length_field(kind) or is_list or isinstance(feature, Value)):
         raise UsageError(
-            f"rank is {rank} and world_size is {world_size}", "give both, with 0 <= rank < world_size"
+            f"bucket_by={name!r} is a column of {feature.kind}, which tells no length",
+            "name a column of series, audio, video, lists or text, or one of numbers",
         )
-    return rank, world_size
+    return view.lengths(name, epoch)
 
 
-class Resumable:
-    """What batches and samplers offer for epochs and checkpoints."""
-
-    _cursor: Cursor
-
-    @property
-    def epoch(self) -> int:
-        return self._cursor.epoch
-
-    def set_epoch(self, epoch: int) -> None:
-        """Choose the epoch's order and seeded draws. Without it, every pass repeats the same epoch."""
-        self._cursor.set_epoch(epoch)
-
-    def state_dict(self) -> dict[str, Any]:
-        """A small JSON-able position after what has been delivered. Save rank 0's; it serves every rank."""
-        return self._cursor.state_dict()
-
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Make the next pass go on from a saved position, at any world size and batch size."""
-        self._cursor.load_state_dict(state)
+def _in_buckets(
+    order: np.ndarray, lengths: np.ndarray, bucket: int, random: np.random.RandomState
+) -> np.ndarray:
+    order = order[(lengths * random.uniform(1 - _BLUR, 1 + _BLUR, len(order))).argsort(kind="stable")]
+    count, rest = divmod(len(order), bucket)
+    # The short bucket comes last, where it may be dropped. So it must not always be that of the longest rows.
+    at = random.randint(count + 1) * bucket
+    whole = np.delete(order, np.s_[at : at + rest]).reshape(count, bucket)
+    return np.concatenate([whole[random.permutation(count)].ravel(), order[at : at + rest]])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +12,7 @@ import numpy as np
 from sdcore.draws import Draws
 from sdcore.errors import UsageError
 from sdcore.features.base import Column
+from sdcore.features.scalar import Value
 from sdcore.layouts.backend import Backend
 from sdcore.loader.collation import Collation
 from sdcore.loader.formatting import Formatter, Request, Row
@@ -19,6 +20,8 @@ from sdcore.user_code import call, not_the_end
 
 if TYPE_CHECKING:
     from sdcore.loader.pipeline import SeededPipeline
+
+ROW_NUMBER = "sample_idx"
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +32,22 @@ class Reader:
     formatter: Formatter
     pipeline: SeededPipeline | None = None
     transform: Callable[[Row], Any] | None = None
+    # Whether `gather` adds the column `ROW_NUMBER`.
+    numbers_rows: bool = False
+
+    def with_row_numbers(self) -> Reader:
+        """Windows of frames have such a column already. In any other cache it would be the user's own."""
+        if ROW_NUMBER in self.columns and not self.holds_windows:
+            raise UsageError(
+                f"with_index=True would replace the dataset's own column {ROW_NUMBER}",
+                f'rename that first: ds.rename_column("{ROW_NUMBER}", ...)',
+            )
+        formatter = replace(self.formatter, features={**self.formatter.features, ROW_NUMBER: Value("int64")})
+        return replace(self, formatter=formatter, numbers_rows=True)
+
+    @property
+    def holds_windows(self) -> bool:
+        return {"video_idx", "frame_indices", ROW_NUMBER} <= self.backend.features.keys()
 
     @cached_property
     def stored_names(self) -> list[str]:
@@ -42,7 +61,9 @@ class Reader:
         return {name: stored[source] for name, source in self.columns.items()} if self._renames else stored
 
     def gather(self, indices: np.ndarray, draws: Draws) -> dict[str, Column]:
-        return self._named(self.backend.drawing(draws).take(indices, self.stored_names))
+        backend = self.backend.drawing(draws)
+        stored = self._named(backend.take(indices, self.stored_names))
+        return {**stored, ROW_NUMBER: backend.row_numbers(indices)} if self.numbers_rows else stored
 
     def row(self, index: int, position: int, draws: Draws) -> Any:
         try:
@@ -58,12 +79,17 @@ class Reader:
         if not len(request.indices):
             return []
         stored = self.gather(request.indices, request.draws) if stored is None else stored
-        rows = (
-            self.pipeline.rows(self.formatter, stored, request)
-            if self.pipeline
-            else self.formatter.rows(stored, request)
+        return self.begin_rows(request, stored)()
+
+    def begin_rows(self, request: Request, cells: Mapping[str, Column]) -> Callable[[], list[Any]]:
+        """`rows`, in the two parts of `begin_batch`."""
+        pipeline, transform = self.pipeline, self.transform
+        finish: Callable[[], list[Any]] = (
+            pipeline.begin_rows(self.formatter, cells, request)[0]
+            if pipeline
+            else self.formatter.rows(cells, request).copy
         )
-        return [call(self.transform, row) for row in rows] if self.transform else rows
+        return (lambda: [call(transform, row) for row in finish()]) if transform else finish
 
     def begin_batch(self, request: Request, cells: Mapping[str, Column]) -> Callable[[], Any]:
         """Do the part of a batch that is safe on any thread; the result finishes it on the job's own.
@@ -89,7 +115,10 @@ class Reader:
             rows = finish_rows()
             if transform:
                 # A transform may return anything, and the job may count on getting its PIL images back.
-                return collation([call(transform, row) for row in rows], keep_pictures=True)
+                batch = collation([call(transform, row) for row in rows], keep_pictures=True)
+                if self.numbers_rows and isinstance(batch, dict):
+                    batch |= formatter.batch({ROW_NUMBER: cells[ROW_NUMBER]}, request)
+                return batch
             if odd := {key for row in rows for key in row.keys() ^ rows[0].keys()}:
                 raise UsageError(
                     f"the pipeline gave {', '.join(sorted(map(repr, odd)))} to only some rows of a batch",

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from sdcore.errors import UsageError
-from sdcore.loader.order import Cursor, Resumable, Shuffle
+from sdcore.loader.cursor import Cursor, Resumable
+from sdcore.loader.order import Order, Shuffle
 from sdcore.loader.view import View
 
 
@@ -35,20 +34,24 @@ class Sampler(Resumable):
                 f"there is no sampler {kind!r} with within_shard={within_shard!r}",
                 f"the kinds are {', '.join(shuffles)}; within_shard is random or sequential",
             )
-        self._view = view
-        self._cursor = Cursor(view, shuffles[kind], seed, rank, world_size, exact)
+        self._cursor = Cursor(Order(view, shuffles[kind], seed), rank, world_size, exact)
 
     def __len__(self) -> int:
-        return self._cursor.rows_left()
+        cursor = self._cursor
+        if run := cursor.meet_caller():
+            # As the DistributedSampler does that this stands in for.
+            cursor.pads = True
+            if run.epoch is not None and not cursor.has_begun:
+                cursor.set_epoch(run.epoch)
+        return cursor.steps()
+
+    def set_epoch(self, epoch: int) -> None:
+        super().set_epoch(epoch)
+        self._cursor.view.repeats.forget()
 
     def __iter__(self) -> Iterator[int]:
-        positions = self._cursor.begin()
+        reading, view = self._cursor.begin(), self._cursor.view
         # The DataLoader reads through the dataset, so that is where the epoch's seeded draws are made.
-        self._view.epoch.value = self.epoch
-        return self._draw(positions)
-
-    def _draw(self, positions: np.ndarray) -> Iterator[int]:
-        for position in positions.data:
-            self._cursor.advance(1)
-            yield position
-        self._cursor.finish()
+        if view.epoch.value != reading.epoch:
+            view.draw_for(reading.epoch)
+        return self._cursor.deliver(reading, reading.positions.data)

@@ -1,6 +1,7 @@
 """What a dataset shows: which rows, read how, in which epoch. Batches and samplers work on this."""
 
 import operator
+import reprlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,9 +11,12 @@ import pyarrow as pa
 
 from sdcore.draws import Draws
 from sdcore.errors import UsageError
+from sdcore.features.base import Feature
+from sdcore.features.scalar import ClassLabel, Value
 from sdcore.layouts.backend import RowsBackend
 from sdcore.loader.formatting import Request, cut
 from sdcore.loader.reader import Reader
+from sdcore.loader.repeats import Repeats
 from sdcore.loader.selection import Selection
 from sdcore.loader.shared_counter import SharedCounter
 
@@ -30,6 +34,9 @@ class View:
         # The epoch of seeded draws, which a sampler moves too; and the one that the job last chose.
         self.epoch = SharedCounter(epoch)
         self.chosen_epoch = epoch
+        self.choices = 0
+        self.may_repeat = bool(reader.pipeline) or reader.backend.changes_by_epoch
+        self.repeats = Repeats(len(selection), self.may_repeat)
 
     def __len__(self) -> int:
         return len(self.selection)
@@ -38,6 +45,24 @@ class View:
         """A view with an epoch of its own, and other rows or other fields of its reader."""
         selection = self.selection if selection is None else selection
         return View(replace(self.reader, **reader), selection, self.chosen_epoch)
+
+    def set_epoch(self, epoch: int) -> None:
+        self.chosen_epoch, self.choices = check_epoch(epoch), self.choices + 1
+        self.draw_for(epoch)
+
+    def draw_for(self, epoch: int) -> None:
+        self.epoch.value = epoch
+        self.repeats.forget()
+
+    @property
+    def has_seeded_draws(self) -> bool:
+        pipeline = self.reader.pipeline
+        return self.reader.backend.changes_by_epoch or bool(pipeline and pipeline.has_seeded_draws)
+
+    def note_read(self, positions: Sequence[int] | np.ndarray) -> None:
+        """For rows that were read by their positions, as a stock DataLoader does."""
+        if self.has_seeded_draws:
+            self.repeats.count(np.asarray(positions))
 
     def request(self, keys: Iterable[int]) -> Request:
         positions = self.selection.positions(keys)
@@ -71,10 +96,44 @@ class View:
                 values.extend(reader.formatter.values(name, cells[at : at + _DECODED]))
         return values
 
+    def lengths(self, name: str, epoch: int) -> np.ndarray:
+        backend, indices = (
+            self.reader.backend.drawing(Draws(epoch)),
+            self.selection.indices(np.arange(len(self))),
+        )
+        blocks = (indices[start : start + _GATHERED] for start in range(0, len(self), _GATHERED))
+        return np.concatenate([[], *(backend.lengths(block, self.reader.columns[name]) for block in blocks)])
+
+    def groups(self, name: str, argument: str) -> tuple[list[Any], np.ndarray]:
+        """The different values of a column as they first appear, and for each row the number of its own."""
+        reader = self.reader
+        if reader.backend.changes_by_epoch:
+            raise UsageError(f"{argument}= does not apply to a mix, whose rows change with the epoch")
+        if not isinstance(feature := self.feature(name, argument), ClassLabel | Value):
+            raise UsageError(
+                f"{argument}={name!r} is a column of {feature.kind}", "name one with a class, number or text"
+            )
+        plain = replace(reader.formatter, features={name: feature}, raw=True, video_decode=None)
+        values = self.changed(columns={name: reader.columns[name]}, formatter=plain).column(name)
+        numbers: dict[Any, int] = {}
+        # No NaN equals another.
+        own = [numbers.setdefault(value if value == value else None, len(numbers)) for value in values]
+        return list(numbers), np.array(own, np.int64)
+
+    def feature(self, name: str, argument: str) -> Feature:
+        if not isinstance(name, str) or name not in self.reader.columns:
+            raise UsageError(
+                f"{argument}={reprlib.repr(name)} names no column",
+                f"there are {', '.join(self.reader.columns)}",
+            )
+        return self.reader.formatter.features[name]
+
     def table(self) -> pa.Table:
         reader, selection, backend = self.reader, self.selection, self.reader.backend
         if not isinstance(backend, RowsBackend):
-            raise UsageError("windows are cut when they are read, so they form no table")
+            raise UsageError(
+                "windows of frames and joined datasets are made as they are read, and form no table"
+            )
         indices = selection.indices(np.arange(len(selection)))
         start, stop = (int(indices.min()), int(indices.max()) + 1) if len(indices) else (0, 0)
         names, schema = reader.stored_names or list(backend.features), backend.features.arrow_schema()

@@ -45,8 +45,8 @@ def decode_videos(
     else:
         random = "random" in (config.sampling, config.crop)
         videos = [
-            _decode(ref, config, draws.of_clip(config.seed, position, index) if random else None)
-            for ref, position, index in zip(refs, positions, indices, strict=True)
+            _decode(ref, config, draws.of_clip(config.seed, position, index, nth) if random else None)
+            for nth, (ref, position, index) in enumerate(zip(refs, positions, indices, strict=True))
         ]
     for row, video in zip(rows, videos, strict=True):
         row[config.column] = video

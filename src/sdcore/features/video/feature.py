@@ -179,7 +179,8 @@ class Video(Feature):
 
     def to_value(self, cell: Any, reading: Reading) -> VideoRef | EncodedFrames:
         if self.storage != "frames":
-            return VideoRef(cell, reading.build)
+            # In a joined dataset, each cell brings the build that holds its file.
+            return VideoRef(cell, cell.get("build", reading.build))
         return EncodedFrames(
             cell["frames"],
             str(self.codec),

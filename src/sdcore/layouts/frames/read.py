@@ -145,7 +145,7 @@ class FramesBackend(Backend):
         import av
 
         sizes = [(clip["height"], clip["width"]) for clip in clips]
-        cuts = [self._cut(size, index) for size, index in zip(sizes, indices, strict=True)]
+        cuts = [self._cut(size, indices[nth], nth) for nth, size in enumerate(sizes)]
         shapes = [(rows.shape[1], *cut.size, 3) for cut in cuts]
         windows: Column
         if len(set(shapes)) == 1:
@@ -170,9 +170,9 @@ class FramesBackend(Backend):
             raise self._frames.handle.failure(row, error) from error
         return windows
 
-    def _cut(self, size: tuple[int, int], index: int) -> ScaleAndCrop:
+    def _cut(self, size: tuple[int, int], index: int, nth: int) -> ScaleAndCrop:
         options = self.options
-        rng = self._draws.of_clip(options.seed, index, index) if options.crop == "random" else None
+        rng = self._draws.of_clip(options.seed, index, index, nth) if options.crop == "random" else None
         return ScaleAndCrop.plan(*size, options.resize, options.crop, rng)
 
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from sdcore.errors import SdError, library_error
 from sdcore.features.base import Column
-from sdcore.layouts.backend import DeferredField, RowsBackend
+from sdcore.layouts.backend import DeferredField, RowsBackend, length_field
 from sdcore.layouts.cells import (
     as_ndarray,
     cell_reader,
@@ -122,6 +122,12 @@ class LanceBackend(RowsBackend):
             else:
                 taken[name] = list(map(cell_reader(arrays[name,]), places.tolist()))
         return taken
+
+    def lengths(self, indices: np.ndarray, name: str) -> np.ndarray:
+        # A whole cell would bring its samples along.
+        if field := length_field(self._schema.field(name).type):
+            return as_ndarray(self._read(indices, [(name, field)])[name, field])
+        return super().lengths(indices, name)
 
     def _paths_read(self, column: str) -> list[tuple[str, ...]]:
         kind = self._schema.field(column).type

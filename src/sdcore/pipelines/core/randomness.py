@@ -12,6 +12,7 @@ import numpy as np
 
 from sdcore.arrays import imported
 from sdcore.errors import UsageError
+from sdcore.features.rows import Followers
 
 RANDOM_HINT = "leave it out of the file, and apply it in the job with ds.with_pipeline"
 
@@ -24,17 +25,25 @@ class Run:
     """All draws follow from `seed`, a tuple of integers; None is a fresh seed.
 
     `axes` tells, for the row's columns of media, which axis is which: "HWC", "CS" and so on.
+    `followers` are its columns that move with a picture.
     """
 
-    __slots__ = ("_random", "axes", "baking", "seed")
+    __slots__ = ("_random", "axes", "baking", "drew", "followers", "seed")
 
     def __init__(
-        self, seed: tuple[int, ...] | None, axes: Mapping[str, str] | None = None, baking: bool = False
+        self,
+        seed: tuple[int, ...] | None,
+        axes: Mapping[str, str] | None = None,
+        baking: bool = False,
+        followers: Followers | None = None,
     ) -> None:
         self.seed = seed
         self.axes = axes or {}
         self.baking = baking
+        self.followers = followers or {}
         self._random: random.Random | None = None
+        # Set it to False to learn whether any step is random. For a user's step, finding out takes time.
+        self.drew: bool | None = None
 
     @property
     def random(self) -> random.Random:
@@ -43,6 +52,8 @@ class Run:
             if self.baking:
                 raise RandomnessRefused("it is random, so it cannot be baked", RANDOM_HINT)
             self._random = random.Random(None if self.seed is None else ",".join(map(str, self.seed)))
+        if self.drew is False:
+            self.drew = True
         return self._random
 
 
@@ -51,6 +62,12 @@ CURRENT: ContextVar[Run | None] = ContextVar("run", default=None)
 
 def current_run() -> Run:
     return CURRENT.get() or Run(None)
+
+
+def followers_in(results: Mapping[str, Any]) -> Followers:
+    """Those of the dataset that runs the steps, or else those that the row knows."""
+    run = CURRENT.get()
+    return run.followers if run and run.followers else getattr(results, "followers", {})
 
 
 def generator() -> np.random.Generator:
@@ -81,15 +98,19 @@ def own_global_generators(run: Run) -> Iterator[None]:
     with _globals_lock:
         before = _states(of_torch)
         if not run.baking:
-            seed = run.random.getrandbits(64)
+            drew = run.drew
+            seed, run.drew = run.random.getrandbits(64), drew
             random.seed(seed)
             np.random.seed([seed >> 32, seed & 0xFFFFFFFF])
             if of_torch:
                 of_torch.manual_seed(seed)
+        watched = _comparable(_states(of_torch)) if run.baking or run.drew is False else None
         try:
             yield
-            if run.baking and _comparable(before) != _comparable(_states(of_torch)):
-                raise RandomnessRefused("it draws random numbers, so it cannot be baked", RANDOM_HINT)
+            if watched and watched != _comparable(_states(of_torch)):
+                run.drew = True
+                if run.baking:
+                    raise RandomnessRefused("it draws random numbers, so it cannot be baked", RANDOM_HINT)
         finally:
             random.setstate(before[0])
             np.random.set_state(before[1])

@@ -1,0 +1,1 @@
+"""What needs torch: `ds.loader`, and what makes Lightning and Accelerate take it as it is."""
