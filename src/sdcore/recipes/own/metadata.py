@@ -91,7 +91,7 @@ class Metadata:
                         "write the archive's name in front of it",
                     )
                 self._aliases[name] = path
-        unmatched -= found.keys()
+        unmatched.difference_update(found)
 
     def _where(self, path: str) -> str:
         table, line, _ = marshal.loads(self._rows[path])

@@ -5,40 +5,49 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
-from sdcore.errors import BadInput
+from sdcore.errors import BadInput, SourceError
 from sdcore.features.media import KINDS
-from sdcore.features.scalar import ClassLabel, Value
 from sdcore.recipes.own.columns import ColumnSurvey, column_name
-from sdcore.recipes.own.listing import Entry, Listing
+from sdcore.recipes.own.file_columns import ARRAY, FileColumn, names_mask
+from sdcore.recipes.own.labels import Labels, written_label
+from sdcore.recipes.own.listing import Entry, Listing, is_archive_name
+from sdcore.recipes.own.names import DEPTH_WORDS, PICTURE_WORDS, split_named, words
 from sdcore.recipes.own.tables import MAX_ROW_CHARACTERS, Row, json_object
+from sdcore.sources.archives.split_folders import split_and_rest, split_level
 
-MAX_CLASS_INDEX = 1_000_000
-_WHOLE_NUMBER = re.compile(r"([-+]?[0-9]{1,100})(\.0*)?")
-_ANNOTATIONS = ("cls", "json", "txt")
+ANNOTATIONS = ("cls", "json", "txt")
 # More files than this under one key are a numbered series, such as cat.1.jpg, cat.2.jpg and so on.
 _MAX_FIELDS = 64
+# A lone README.txt or stats.json is no sample.
+_STRAY = re.compile(r"[A-Za-z_ -]{4,}")
 
 
 @dataclass
 class Sample:
-    """`files` maps each field to its file, and `contents` to what was read of it."""
+    """`files` maps each extension, such as `mask_png`, to its file, and `contents` to what was read of it."""
 
     files: dict[str, Entry]
     contents: dict[str, Any]
+    fault: BadInput | None = None
+
+    @cached_property
+    def main(self) -> Entry:
+        """The file that gives the row its name, with the folder that gives its split."""
+        entry = self.files[min(self.files, key=lambda name: _rank(name, _kind(self.files[name])))]
+        return entry._replace(folder=shard_folder(entry))
 
     @property
-    def media(self) -> list[str]:
-        """The first is the sample's main file."""
-        return _main_first(n for n, entry in self.files.items() if entry.kinds)
+    def is_row(self) -> bool:
+        name, entry = next(iter(self.files.items()))
+        if len(self.files) > 1 or entry.kinds:
+            return any(name in ANNOTATIONS or _kind(entry) for name, entry in self.files.items())
+        return name in (*ANNOTATIONS, "npy") and not _STRAY.fullmatch(entry.member.stem)
 
     def label(self) -> int | str | None:
-        """What the `.cls` file says; -1 is no class."""
-        text = self._text("cls").strip() if "cls" in self.files else ""
-        label = int(number[1]) if (number := _WHOLE_NUMBER.fullmatch(text)) else text
-        return None if label in ("", -1) else label
+        return written_label(self._text("cls")) if "cls" in self.files else None
 
     def cells(self) -> Row:
         """The members of the `.json` file, and the text of the `.txt` file."""
@@ -63,28 +72,52 @@ def samples(entries: Iterable[Entry], read: Callable[[str, Entry], Any]) -> Iter
     for _, group in itertools.groupby(entries, _key):
         sample = Sample({}, {})
         for entry in group:
-            if len(sample.files) > _MAX_FIELDS:
-                continue
-            name = _field(entry, sample)
-            sample.files[name] = entry
-            sample.contents[name] = _annotation(entry) if name in _ANNOTATIONS else read(name, entry)
+            name = _extension(entry.member.filename.partition(".")[2])
+            if name in sample.files:
+                sample.fault = BadInput(f"the sample has {entry.member.filename} twice")
+            elif len(sample.files) > _MAX_FIELDS:
+                sample.fault = BadInput(f"the sample has more than {_MAX_FIELDS} files")
+            else:
+                sample.files[name] = entry
+                sample.contents[name] = _annotation(entry) if name in ANNOTATIONS else read(name, entry)
         yield sample
 
 
-def _main_first(fields: Iterable[str]) -> list[str]:
-    return sorted(fields, key=lambda name: (KINDS.index(name) if name in KINDS else len(KINDS), name))
+_extension = lru_cache(4096)(column_name)
+
+
+def _kind(entry: Entry) -> str | None:
+    return entry.kinds[0] if entry.kinds else ARRAY if entry.name.lower().endswith(".npy") else None
+
+
+@lru_cache(4096)
+def _rank(extension: str, kind: str | None) -> tuple[Any, ...]:
+    """Plain media come first, and what only describes a picture last."""
+    said = words(extension)
+    if kind in KINDS and "_" not in extension:
+        return 0, KINDS.index(kind), extension not in ("jpg", "jpeg")
+    is_companion = names_mask(extension) or not DEPTH_WORDS.isdisjoint(said)
+    return 1 + (kind not in KINDS) + (kind is None), is_companion, PICTURE_WORDS.isdisjoint(said), extension
+
+
+def shard_folder(entry: Entry) -> str:
+    """Its folder, as if `val-0000.tar` lay in `validation`. A split's folder around the tar counts more."""
+    return _placed(entry.name.rpartition("/")[0], entry.folder)
+
+
+@lru_cache(4096)
+def _placed(through_archives: str, folder: str) -> str:
+    steps = through_archives.split("/")
+    at = max((level for level, step in enumerate(steps) if is_archive_name(step)), default=-1)
+    if at < 0 or split_level(steps[:at]) >= 0 or not (split := split_named(steps[at])):
+        return folder
+    # A folder around the tar may be its class, as in cats/train-0.tar.
+    return "/".join([split, *steps[:at], *split_and_rest(steps[at + 1 :])[1]])
 
 
 def _key(entry: Entry) -> str:
     folder, _, filename = entry.name.rpartition("/")
     return f"{folder}/{filename.partition('.')[0]}"
-
-
-def _field(entry: Entry, sample: Sample) -> str:
-    """`1.jpg` and `1.png` both fill `image`; `1.depth.png` fills `depth_png`."""
-    extension = column_name(entry.member.filename.partition(".")[2])
-    usual = entry.kinds[0] if entry.kinds and entry.member.suffix == f".{extension}" else None
-    return usual if usual and usual not in sample.files else extension
 
 
 def _annotation(entry: Entry) -> bytes | BadInput:
@@ -94,72 +127,122 @@ def _annotation(entry: Entry) -> bytes | BadInput:
 
 
 class ShardSurvey:
-    """What one pass over some tars shows of their samples."""
+    """What one pass over some tars shows of their samples: `look` at each file, then `see` its sample."""
 
     def __init__(self) -> None:
         self.listing = Listing()
         self.columns = ColumnSurvey()
-        self.labels: Counter[int | str | None] = Counter()
-        # For each field, its files by suffix.
-        self._fields: dict[str, Counter[str]] = defaultdict(Counter)
-        self._kinds: dict[str, str | None] = {}
-        self._annotated = 0
-        self._loose_annotations = 0
+        self.labels = Labels()
+        # It matters only if these are shards.
+        self.error: SourceError | None = None
+        # For each extension, its files by suffix.
+        self._files: dict[str, Counter[str]] = defaultdict(Counter)
+        self._types: dict[str, FileColumn] = {}
+        # The extensions such as `png` that stand in a sample beside another of their kind, such as `jpg`.
+        self._seconds: set[str] = set()
+        self._counts: Counter[str] = Counter()
+        self._archive = ""
+        self._extensions_of_key: dict[int, int] = {}
+
+    def look(self, extension: str, entry: Entry) -> None:
+        # Names with dots in them would each bring an extension of their own.
+        if extension not in self._types and len(self._types) < 16 * _MAX_FIELDS:
+            self._types[extension] = FileColumn(extension, _kind(entry))
+        if extension in self._types:
+            self._types[extension].see(entry.member)
 
     def see(self, sample: Sample) -> None:
-        media, annotated = sample.media, any(name in sample.files for name in _ANNOTATIONS)
-        if not media:
-            self._loose_annotations += annotated
+        if not sample.is_row:
+            self._counts["loose annotations"] += any(name in sample.files for name in ANNOTATIONS)
             return
-        self._annotated += annotated
-        self.listing.add(sample.files[media[0]])
+        self.listing.add(sample.main)
+        media = [name for name, entry in sample.files.items() if entry.kinds]
+        is_annotated = any(name in sample.files for name in ANNOTATIONS)
+        self._counts["with media"] += bool(media)
+        self._counts["annotated" if media else "loose annotations"] += is_annotated
+        self._counts["several"] += len(sample.files) > 1
         for name, entry in sample.files.items():
-            # Names with dots in them would each bring a field of their own.
-            if name in self._fields or len(self._fields) < 16 * _MAX_FIELDS:
-                self._fields[name][entry.member.suffix] += 1
-                self._kinds.setdefault(name, next(iter(entry.kinds), None))
+            if name in self._types or name in ANNOTATIONS:
+                self._files[name][entry.member.suffix] += 1
+        if len(plain := [name for name in media if "_" not in name]) > 1:
+            kinds = [sample.files[name].kinds[0] for name in plain]
+            for kind in set(kinds):
+                alike = [name for name, own in zip(plain, kinds, strict=True) if own == kind]
+                self._seconds.update(
+                    sorted(alike, key=lambda name: (name in self._seconds, _rank(name, kind)))[1:]
+                )
+        self._check_order(sample)
         try:
-            self.labels[sample.label()] += 1
-            self.columns.see(sample.cells(), sample.files[media[0]].name)
+            self.labels.counts[sample.label()] += 1
+            self.columns.see(sample.cells(), sample.main.name)
         except BadInput:
             # The build meets it again, and reports it under the sample's name.
             return
+        except SourceError as error:
+            self.error, self.columns = self.error or error, ColumnSurvey()
+
+    def _check_order(self, sample: Sample) -> None:
+        """A key may come again with a whole sample. With other files, it is the rest of the first."""
+        if self._archive != sample.main.member.origin:
+            self._archive, self._extensions_of_key = sample.main.member.origin, {}
+        known = [*ANNOTATIONS, *itertools.islice(self._types, _MAX_FIELDS)]
+        own = sum(1 << bit for bit, name in enumerate(known) if name in sample.files)
+        if own and not own & self._extensions_of_key.setdefault(hash(_key(sample.main)), own):
+            self._counts["scattered"] += 1
+            self.error = self.error or SourceError(
+                f"{sample.main.name} does not follow the other files of its sample",
+                "write the tar with tar --sort=name; or pass --read-as classes for a row per media file",
+            )
+
+    @cached_property
+    def fields(self) -> dict[str, FileColumn]:
+        """By extension, the main one first. `1.jpg` and `2.png` share the column `image`."""
+        names = [name for name in self._types if name and name in self._files]
+        fields: dict[str, FileColumn] = {}
+        shared: dict[str, FileColumn] = {}
+        for name in sorted(names, key=lambda name: _rank(name, self._types[name].kind)):
+            fields[name] = column = self._types[name]
+            if column.kind in KINDS and "_" not in name and name not in self._seconds:
+                fields[name] = shared.setdefault(column.kind, FileColumn(column.kind, column.kind))
+                fields[name].largest = max(fields[name].largest, column.largest)
+        counts: Counter[FileColumn] = Counter()
+        for name, column in fields.items():
+            counts[column] += self._files[name].total()
+        return {
+            name: column
+            for name, column in fields.items()
+            if 2 * counts[column] > len(self.listing) or (column.takes_gaps and len(fields) <= _MAX_FIELDS)
+        }
+
+    def count(self, column: FileColumn) -> int:
+        """How many samples have a file for it."""
+        return sum(self._files[name].total() for name, own in self.fields.items() if own is column)
 
     @property
-    def fields(self) -> dict[str, str | None]:
-        """The fields that most samples have, other than annotations, each with its kind of media, if any."""
-        common = (name for name, files in self._fields.items() if 2 * files.total() > len(self.listing))
-        return {name: self._kinds[name] for name in _main_first(common) if name and name not in _ANNOTATIONS}
-
-    @property
-    def is_webdataset(self) -> bool:
-        paired = 2 * self._annotated > len(self.listing) and self._annotated > self._loose_annotations
-        return paired and any(self.fields.values())
+    def sign(self) -> str | None:
+        """What shows that the tars are shards, and not any archive of files."""
+        counts, rows = self._counts, len(self.listing)
+        common = [c for c in dict.fromkeys(self.fields.values()) if c.kind and 2 * self.count(c) > rows]
+        is_annotated = 2 * counts["annotated"] > counts["with media"]
+        if is_annotated and counts["annotated"] > counts["loose annotations"] and self.fields:
+            return "neighbouring files in a tar share a name"
+        # In cat.1.jpg, the number counts the pictures.
+        named = [column for column in common if not column.name[0].isdigit()]
+        is_complete = 2 * counts["several"] > rows and (counts["with media"] or rows > 1)
+        if is_complete and (len(named) > 1 or "cls" in self._files or not counts["with media"]):
+            return "neighbouring files in a tar share a name"
+        if counts["scattered"] and "cls" in self._files:
+            return "a tar holds .cls files"
+        folders = set(self.listing.folders)
+        has_one_kind = len(common) == len({*self.fields.values()}) == 1
+        if has_one_kind and len(folders) > 1 and folders <= {"train", "validation", "test"}:
+            # Bare pictures in train-0000.tar and val-0000.tar.
+            return next(
+                (n for n in self.listing.names[:1] if re.search(r"[0-9]\.tar[.a-z0-9]*/[^/]*$", n)), None
+            )
+        return None
 
     @property
     def files_used(self) -> Counter[str]:
         """How many files of each suffix go into the samples."""
-        return sum((self._fields.get(name, Counter()) for name in [*self.fields, *_ANNOTATIONS]), Counter())
-
-    @cached_property
-    def _is_numbered(self) -> bool:
-        """Whether most `.cls` files hold a number. Among names such as A320, 747 is a name too."""
-        numbers = sum(count for label, count in self.labels.items() if isinstance(label, int))
-        return 2 * numbers > self.labels.total() - self.labels[None]
-
-    def label_feature(self) -> ClassLabel | Value | None:
-        """The column that `.cls` files give. A number stays that number, even one that can be no index."""
-        unlabelled = self.labels[None] > 0
-        if not self._is_numbered:
-            names = sorted({str(label) for label in self.labels if label is not None})
-            return ClassLabel(names, unlabelled=unlabelled) if names else None
-        numbers = [label for label in self.labels if isinstance(label, int)]
-        if min(numbers) < 0 or max(numbers) >= MAX_CLASS_INDEX:
-            return Value("int64")
-        return ClassLabel([str(index) for index in range(max(numbers) + 1)], unlabelled=unlabelled)
-
-    def label_of(self, sample: Sample) -> int | str:
-        label = sample.label()
-        if self._is_numbered and isinstance(label, str):
-            raise BadInput(f"{sample.files['cls'].name} says {label[:40]!r}, and most others hold a number")
-        return -1 if label is None else label if self._is_numbered else str(label)
+        return sum((self._files.get(name, Counter()) for name in [*self.fields, *ANNOTATIONS]), Counter())

@@ -5,41 +5,45 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from sdcore.errors import BadInput, SourceError
+from sdcore.events import Caution
 from sdcore.examples import Example, Routed
 from sdcore.features import Feature
-from sdcore.features.media import MEDIA
-from sdcore.features.scalar import Value
 from sdcore.recipes.own.classes import ClassFolders
 from sdcore.recipes.own.columns import TypedColumn
+from sdcore.recipes.own.file_columns import find_leaders
 from sdcore.recipes.own.listing import Entry, Listing, as_text, content, entries
-from sdcore.recipes.own.samples import Sample, samples
+from sdcore.recipes.own.samples import Sample, samples, shard_folder
 from sdcore.recipes.own.scan import Scan, is_metadata
 from sdcore.recipes.own.tables import Row
 from sdcore.recipes.own.tree import SplitAndClass
 
 
 class Shards(ClassFolders):
+    FLAGS = ("drawn_on",)
+
     @classmethod
     def claims(cls, scan: Scan) -> str | None:
-        return "neighbouring files in a tar share a name" if scan.shards.is_webdataset else None
+        return scan.shards.sign
 
     def _listing(self) -> Listing:
-        if not self.scan.shards.listing:
+        shards = self.scan.shards
+        if not shards.listing:
             raise SourceError(f"{self.path} holds no tar with WebDataset samples", "leave out --read-as")
-        # The columns that files fill, each with its kind of media; None means plain bytes.
-        self._fields = self.scan.shards.fields
-        self._label_in_shards = self.scan.shards.label_feature()
-        return self.scan.shards.listing
+        if shards.error:
+            raise shards.error
+        self._columns = {column.name: column for column in shards.fields.values()}
+        find_leaders(self._columns.values())
+        self._label_in_shards = shards.labels.feature()
+        return shards.listing
 
     def _noun(self) -> str:
         return "WebDataset samples"
 
     def _file_features(self) -> dict[str, Feature]:
-        media = self.scan.media
-        return {
-            name: MEDIA[kind].feature(media[kind].largest) if kind else Value("binary", nullable=True)
-            for name, kind in self._fields.items()
-        }
+        return {name: column.feature(self._gaps(name) > 0) for name, column in self._columns.items()}
+
+    def _gaps(self, name: str) -> int:
+        return len(self.listing) - self.scan.shards.count(self._columns[name])
 
     def _own_columns(self) -> dict[str, TypedColumn]:
         return self.scan.shards.columns.columns(len(self.listing))
@@ -52,8 +56,15 @@ class Shards(ClassFolders):
             yield from super()._label_findings()
         elif not self._label_in_shards.class_names:
             yield "a .cls number is negative or a million or more, so label holds plain numbers"
-        elif count := self.scan.shards.labels[None]:
+        elif count := self.scan.shards.labels.counts[None]:
             yield f"samples whose .cls file is absent, empty or -1 get the label -1: {count:,}"
+
+    def _findings(self) -> Iterator[str | Caution]:
+        yield from super()._findings()
+        for name, column in self._columns.items():
+            yield from column.findings(name)
+            if column.takes_gaps and (gaps := self._gaps(name)):
+                yield Caution(f"samples without a file for {name} get None: {gaps:,}")
 
     def _ignored(self) -> Counter[str]:
         return self.scan.suffixes() - self.scan.shards.files_used
@@ -62,28 +73,30 @@ class Shards(ClassFolders):
         return [] if self._label_in_shards else super()._barren_class_folders()
 
     def _file_rows(self, places: Mapping[str, SplitAndClass]) -> Routed:
-        fields = self._fields
+        fields = self.scan.shards.fields
         in_tars = (e for e in entries(self.path, self.scan.depth) if e.in_tar and not is_metadata(e.name))
 
-        def read(field: str, entry: Entry) -> Any:
-            return content(entry, fields[field]) if field in fields and entry.folder in places else None
+        def read(extension: str, entry: Entry) -> Any:
+            is_wanted = extension in fields and shard_folder(entry) in places
+            return content(entry, fields[extension].kind) if is_wanted else None
 
         for sample in samples(in_tars, read):
-            if (media := sample.media) and (entry := sample.files[media[0]]).folder in places:
-                split, label = places[entry.folder]
+            if sample.is_row and sample.main.folder in places:
+                split, label = places[sample.main.folder]
                 try:
-                    row: Example = self._sample_row(sample, entry.name, label)
+                    row: Example = self._sample_row(sample, label)
                 except BadInput as error:
                     row = error
-                yield split, as_text(entry.name), row
+                yield split, as_text(sample.main.name), row
 
-    def _sample_row(self, sample: Sample, name: str, label: int | str | None) -> Row:
-        values = {field: sample.contents.get(field) for field in self._fields}
-        for field, kind in self._fields.items():
-            if isinstance(value := values[field], BadInput):
-                raise value
-            if value is None and kind:
-                raise BadInput(f"the sample has no file for {field!r}, which most samples have")
+    def _sample_row(self, sample: Sample, label: int | str | None) -> Row:
+        if sample.fault:
+            raise sample.fault
+        shards = self.scan.shards
+        contents = {c.name: sample.contents[own] for own, c in shards.fields.items() if own in sample.files}
+        values = {
+            n: column.value(contents.get(n), self.reading.drawn_on) for n, column in self._columns.items()
+        }
         if self._label_in_shards:
-            label = self.scan.shards.label_of(sample)
-        return self._row(values, name, label, sample.cells())
+            label = shards.labels.stored(sample.label(), sample.files.get("cls", sample.main).name)
+        return self._row(values, sample.main.name, label, sample.cells())

@@ -39,7 +39,7 @@ def open_hdf5(member: Member, *names: str) -> Iterator[list[RawArray]]:
         for name, dataset in zip(names, datasets, strict=True):
             if not isinstance(dataset, h5py.Dataset) or dataset.dtype.kind not in "biuf" or not dataset.shape:
                 raise SourceError(f"{member.where} has no array of numbers named {name}", WRONG_FILE_HINT)
-        yield [_in_slabs(d, f"{name} in {member.where}") for name, d in zip(names, datasets, strict=True)]
+        yield [in_slabs(d, f"{name} in {member.where}") for name, d in zip(names, datasets, strict=True)]
 
 
 def _unpack(member: Member, copy: Any) -> None:
@@ -56,7 +56,7 @@ def _unpack(member: Member, copy: Any) -> None:
             ) from error
 
 
-def _in_slabs(dataset: Any, where: str) -> RawArray:
+def in_slabs(dataset: Any, where: str) -> RawArray:
     """A chunk often spans thousands of rows, and any read that touches it inflates all of it."""
     row_bytes = math.prod(dataset.shape[1:]) * dataset.dtype.itemsize
     stride = max(1, min(dataset.chunks[0], _MAX_SLAB_BYTES // max(row_bytes, 1))) if dataset.chunks else 1

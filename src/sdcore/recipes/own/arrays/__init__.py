@@ -1,0 +1,1 @@
+"""`--read-as arrays`: npy, npz and HDF5 files whose first axis counts the rows."""
