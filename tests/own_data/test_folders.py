@@ -268,7 +268,7 @@ def test_a_broken_sample_is_named_and_one_without_a_class_is_kept(tmp_path):
     with pytest.raises(sdcore.BadInput, match=r"002\.json is not a usable JSON object"):
         prepared(tmp_path / "data.tar")
     dataset = prepared(tmp_path / "data.tar", on_error="skip")["train"]
-    assert rows(dataset, "id", "label") == [("000", 0), ("004", -1), ("005", 10)]
+    assert rows(dataset, "id", "label") == [("000", 0), ("003", 0), ("004", -1), ("005", 10)]
 
 
 @pytest.mark.parametrize(
