@@ -1,0 +1,113 @@
+"""Class folders are read rightly or refused, and `--dry-run` tells which."""
+
+import json
+
+import pytest
+
+import sdcore
+from support.catalogue import write_archive
+from support.layouts import built, coco, packed, photo
+from support.own_data import rows
+
+PHOTO = photo()
+
+
+def source_of(tmp_path, folders, others=None):
+    return packed(tmp_path, {f"{folder}/pic_1.jpg": PHOTO for folder in folders.split()} | (others or {}))
+
+
+def reading(source, **options):
+    plan = sdcore.prepare(source, dry_run=True, **options)
+    splits = " ".join(f"{each.split}:{each.num_rows}" for each in plan.splits)
+    return splits, " ".join(plan.classes.get("label", ()))
+
+
+@pytest.mark.parametrize(
+    ("folders", "splits", "classes"),
+    [
+        ("train/train/cat train/train/dog test/test/cat", "train:2 test:1", "cat dog"),
+        ("train/train/cat train/train/dog test/test", "train:2 test:1", "cat dog"),
+        ("seg_train/seg_train/cat seg_test/seg_test/dog seg_pred/seg_pred", "train:1 test:1", "cat dog"),
+        ("Training/bus Training/train Testing/bus", "train:2 test:1", "bus train"),
+        ("train/cat dev/dog testing/cat", "train:1 validation:1 test:1", "cat dog"),
+        ("asl_train/a asl_train/b asl_test/a", "train:2 test:1", "a b"),
+        ("training_data/TrainSet/a training_data/valset/b", "train:1 validation:1", "a b"),
+        ("train2017 val2017", "train:1 validation:1", ""),
+        ("cat/train cat/test dog/train", "train:2 test:1", "cat dog"),
+        ("train/images test/images", "train:1 test:1", ""),
+        ("mask no_mask", "train:2", "mask no_mask"),
+        ("with_mask without_mask", "train:2", "with_mask without_mask"),
+        ("train bus", "train:2", "bus train"),
+        ("train/train train/bus test/train test/bus", "train:2 test:2", "bus train"),
+        ("bullet_train test_tube", "train:2", "bullet_train test_tube"),
+        ("training/old match/old", "train:2", "match training"),
+        ("photo sketch", "train:2", "photo sketch"),
+        ("high low", "train:2", "high low"),
+        ("label bottle cap", "train:3", "bottle cap label"),
+    ],
+)
+def test_what_needs_no_flag(tmp_path, folders, splits, classes):
+    others = {"README.txt": "pic_1.jpg is best", "md5sums.txt": "00 pic_1.jpg", "log.csv": "epoch\n1\n2"}
+    assert reading(source_of(tmp_path, folders, others if " " in classes else {})) == (splits, classes)
+
+
+@pytest.mark.parametrize(
+    ("folders", "others", "sign"),
+    [
+        ("trainA trainB testA", {}, "would all be train"),
+        ("cats_train dogs_train cats_test dogs_test", {}, "would all be"),
+        ("training testing unlabelled", {}, "look like splits"),
+        ("input target", {}, "parts of one example"),
+        ("train/LR train/HR", {}, "parts of one example"),
+        ("images", {"masks/other.png": PHOTO}, "parts of one example"),
+        ("train_images", {"train_masks/x.png": PHOTO}, "parts of one example"),
+        ("cat dog", {"cat/pic_1.json": "{}", "dog/pic_1.json": "{}"}, "a file of their name"),
+        ("images", {"labels/pic_1.txt": "Car 0 0 -1.5 599 156"}, "a file of their name"),
+        ("images", {"boxes.json": '{"pic_1.jpg": [1, 2, 3, 4]}'}, "names its media"),
+        ("images", {"list.txt": "images/pic_1.jpg 3"}, "names its media"),
+        ("images", {"imagelabels.mat": b"\0"}, "seems to hold the labels"),
+        ("cat dog", {"meta/test.txt": "cat/pic_1"}, "names its media"),
+    ],
+)
+def test_what_stops_and_names_the_flag(tmp_path, folders, others, sign):
+    source = source_of(tmp_path, folders, others)
+    with pytest.raises(sdcore.SourceError, match=f"(?s){sign}.*--read-as classes"):
+        reading(source)
+    assert reading(source, read_as="classes")[1]
+
+
+def test_read_as_classes_takes_the_folders_literally(tmp_path):
+    source = source_of(tmp_path, "train/train/cat train/train/dog test/test/cat")
+    assert rows(built(source)[0]["train"], "label") == [(0,), (1,)]
+    assert built(source, read_as="classes")[0]["train"].features["label"].names == ["test", "train"]
+
+
+def test_archives_named_after_splits_give_them(tmp_path):
+    write_archive(tmp_path / "source/train.zip", {"cat/1.jpg": PHOTO, "dog/1.jpg": PHOTO})
+    write_archive(tmp_path / "source/val.zip", {"dog/1.jpg": PHOTO})
+    splits, _ = built(tmp_path / "source")
+    assert {name: rows(split, "label") for name, split in splits.items()} == {
+        "train": [(0,), (1,)],
+        "validation": [(1,)],
+    }
+
+
+def test_a_limit_names_the_classes_that_it_leaves_out(tmp_path):
+    source = source_of(tmp_path, "a b c")
+    with pytest.warns(sdcore.DataWarning, match="train has none of 2 of its 3 classes: b, c"):
+        sdcore.prepare(source, limit=1, workers=1)
+    assert sdcore.prepare(source, limit=3, dry_run=True).warnings == []
+
+
+def test_a_dry_run_tells_all_and_writes_nothing(tmp_path, sd, root):
+    text = coco(["a.jpg", "gone\x1b.jpg"], [{"category_id": 3, "bbox": [1, 1, 2, 2]}])
+    source = packed(tmp_path, {"val/a.jpg": PHOTO, "val/b.jpg": PHOTO, "val/x.json": text, "x.md": ""})
+    before = sorted(tmp_path.rglob("*"))
+    done = sd("prepare", source, "--dry-run")
+    for line in ("read as coco", "objects: Objects (cat, dog)", "validation: 1 row; 1 bad", r"gone\x1b.jpg"):
+        assert line in done.stdout
+    assert "val/b.jpg" in done.stderr and "1 .md" in done.stderr
+    (plan,) = json.loads(sd("prepare", source, "--dry-run", "--json").stdout)["results"]
+    assert (plan["reader"], plan["classes"]) == ("coco", {"objects": ["cat", "dog"]})
+    assert "val/b.jpg" in plan["warnings"][0] and plan["splits"][0]["num_bad"] == 1
+    assert sorted(tmp_path.rglob("*")) == before and not root.exists()

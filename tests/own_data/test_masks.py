@@ -1,0 +1,92 @@
+"""The readers `masks` and `captions`, whose files have the names of their pictures."""
+
+import numpy as np
+import pytest
+
+import sdcore
+from support.annotated import image_file
+from support.layouts import bad_inputs, built, ids, mask_file, packed, packings, photo
+from support.own_data import rows
+
+
+@pytest.mark.parametrize(
+    ("picture", "mask"),
+    [
+        ("{split}/images/{n}.jpg", "{split}/masks/{n}.png"),
+        ("images/{split}ing/{n}.jpg", "annotations/{split}ing/{n}.png"),
+        ("{split}/{n}.jpg", "{split}_masks/{n}_mask.png"),
+        ("{split}/{n}.jpg", "{split}annot/{n}_L.png"),
+        ("segmentation/{split}/{n}.jpg", "segmentation/{split}/{n}-seg.png"),
+        ("{split}/Imgs/img_{n}.jpg", "{split}/GroundTruth/mask_{n}.png"),
+        ("{split}/Original/{n}.jpg", "{split}/Ground Truth/{n}.png"),
+        ("{split}/data/{n}.jpg", "{split}/labels/{n}.jpg.png"),
+        ("leftImg8bit/{split}/ulm/ulm_{n}_leftImg8bit.png", "gtFine/{split}/ulm/ulm_{n}_gtFine_labelIds.png"),
+        ("ISIC_{split}_Input/ISIC_{n}.jpg", "ISIC_{split}_GroundTruth/ISIC_{n}_segmentation.png"),
+    ],
+)
+def test_masks_find_their_pictures(tmp_path, picture, mask):
+    files = {}
+    for split, n, number in [("train", 1, 3), ("train", 2, 4), ("test", 1, 5)]:
+        files[picture.format(split=split, n=n)] = photo(number * 10)
+        files[mask.format(split=split, n=n)] = mask_file(number)
+    splits, said = built(packed(tmp_path, files))
+    found = {name: [(r["image"][0, 0, 0], r["mask"][0, 0]) for r in split] for name, split in splits.items()}
+    assert found == {"train": [(30, 3), (40, 4)], "test": [(50, 5)]} and "read as masks" in said
+
+
+@packings
+def test_masks_and_depth_are_exact(tmp_path, packing):
+    files = {
+        "images/a.jpg": photo(),
+        "masks/a.png": mask_file(2),
+        "depth/a.png": image_file(ids(1).astype(np.uint16) * 1234),
+        "classes.txt": "ground\ncat\ndog\n",
+    }
+    train = built(packed(tmp_path, files, packing))[0]["train"]
+    np.testing.assert_array_equal(train[0]["mask"], ids(2))
+    assert train[0]["depth"].max() == 1234 and train.features["mask"].names == ["ground", "cat", "dog"]
+
+
+def test_white_is_a_class_in_a_black_and_white_mask(tmp_path):
+    source = packed(tmp_path, {"images/a.jpg": photo(), "masks/a.png": image_file(ids(255))})
+    train = built(source)[0]["train"]
+    assert train.features["mask"].ignore is None and train[0]["mask"].max() == 255
+    (source / "masks/a.png").write_bytes(mask_file(7))
+    assert built(source)[0]["train"][0]["mask"].max() == 7
+
+
+def test_bad_masks_fail_by_name_or_are_recorded(tmp_path):
+    files = {f"train/images/{stem}.jpg": photo() for stem in "abc"} | {"test/images/z.jpg": photo()}
+    files |= {"train/masks/a.png": mask_file(1), "train/masks/b.png": image_file(ids(1)[:9])}
+    source = packed(tmp_path, files | {"train/masks/z.png": mask_file(1)})
+    assert bad_inputs(source) == [
+        "train/masks/z.png: there is no picture of its name",
+        "train/images/c.jpg: it has no mask",
+    ]
+    splits, said = built(source, on_error="skip")
+    assert rows(splits["train"], "file_name") == [("train/images/a.jpg",)] and "test/images/z.jpg" in said
+    (source / "train/masks/z.png").rename(source / "train/masks/c.png")
+    with pytest.raises(sdcore.BadInput, match=r"masks/b\.png.*40 x 9 pixels"):
+        built(source)
+
+
+@pytest.mark.parametrize("packing", ["folder", "zip"])
+def test_captions_beside_class_folders(tmp_path, packing):
+    files = {f"{name}.jpg": photo() for name in ("cat/1", "cat/2", "dog/1")} | {"README.txt": "pets"}
+    files |= {"cat/1.txt": "\ufeff2 cats\r\nasleep\r\n", "dog/1.txt": "un café"}
+    splits, said = built(packed(tmp_path, files, packing))
+    assert rows(splits["train"], "caption", "label") == [("2 cats\nasleep", 0), (None, 0), ("un café", 1)]
+    assert "read as captions" in said and "no caption get None: 1" in said and "ignored 1 other file" in said
+
+
+def test_a_bad_caption_is_named_and_an_edit_rebuilds(tmp_path):
+    files = {"1.jpg": photo(), "1.txt": "one", "2.jpg": photo(), "2.txt": b"caf\xe9", "3.txt": "gone"}
+    source = packed(tmp_path, files)
+    with pytest.raises(sdcore.BadInput, match=r"3\.txt.*no picture"):
+        built(source)
+    (source / "3.txt").unlink()
+    with pytest.raises(sdcore.BadInput, match=r"2\.txt line 1.*not UTF-8"):
+        built(source)
+    for text in ("two", "deux"):
+        (source / "2.txt").write_text(text)
+        assert rows(built(source)[0]["train"], "caption") == [("one",), (text,)]
