@@ -1,6 +1,6 @@
-"""Writes tiny caches in the current format, and beside them what they must read as.
+"""Writes tiny caches, and beside them what they must read as.
 
-Whatever adds to the format adds its columns or options here, and runs this once with a new name:
+Whatever adds to the format adds a function for its columns or options to `FREEZERS`, and runs it once:
 `PYTHONPATH=tests python tests/released/freeze.py format-2-NAME`. The folders that are there already
 stand for caches that users have, so they are never written again.
 """
@@ -120,13 +120,61 @@ def freeze(root):
     next(steps)
     expected["checkpoint"] = batches.state_dict()
     expected["after_checkpoint"] = [batch["number"] for batch in steps]
-    shutil.rmtree(root / "processed/sd-caches/_locks")
-    text = json.dumps(expected, default=lambda value: list(value) if type(value) is bytes else value.tolist())
-    (root / "expected.json").write_text(text + "\n")
+    return expected
+
+
+ANNOTATED = {
+    "image": sdcore.Image(),
+    "mask": sdcore.Mask(["ground", "crème"]),
+    "depth": sdcore.Image(mode="I;16"),
+    "depth_tensor": sdcore.Image((2, 3), "I;16"),
+    "objects": sdcore.Objects(["cat", "crème"], {"pose": "string"}),
+    "points": sdcore.Array((None, 2), "int16"),
+    "meta": sdcore.Struct({"tags": sdcore.Sequence(sdcore.Struct({"rank": sdcore.Value("int8")}))}),
+    "maybe": sdcore.Nullable(sdcore.Image((2, 3))),
+}
+
+
+def annotated_row(n):
+    return {
+        "image": ramp((2, 3, 3), "u1", n),
+        "mask": np.array([[0, 1, 255], [n % 2, 0, 0]]),
+        "depth": ramp((2, 3), "u2", 1234 + n),
+        "depth_tensor": ramp((2, 3), "u2", 65500 + n),
+        "objects": {
+            "boxes": [[0.5, 0, 3, 1.25]] * n,
+            "labels": [1, 0][:n],
+            "iscrowd": [0, 1][:n],
+            "pose": ["left", "é"][:n],
+            "masks": ramp((n, 2, 3), "u1", n) % 4 // 2,
+        },
+        "points": ramp((n, 2), "i2", -1),
+        "meta": {"tags": [{"rank": n}] * n},
+        "maybe": ramp((2, 3), "u1", n) if n else None,
+    }
+
+
+class Annotated(sdcore.BaseDatasetBuilder):
+    def _info(self):
+        return sdcore.DatasetInfo(ANNOTATED)
+
+    def _generate_examples(self, data_path, split):
+        yield from ((n, annotated_row(n)) for n in range(ROWS))
+
+
+def freeze_annotations(root):
+    built = [sdcore.prepare(Annotated, cache_dir=root, workers=1, format=each) for each in ("arrow", "lance")]
+    return {"tables": [each.address for each in built], "table": list(map(annotated_row, range(ROWS)))}
+
+
+FREEZERS = {"format-1": freeze, "format-2-annotations": freeze_annotations}
 
 
 if __name__ == "__main__":
     folder = Path(__file__).with_name(sys.argv[1])
     if folder.exists():
         sys.exit(f"{folder.name} is frozen already")
-    freeze(folder)
+    expected = FREEZERS[folder.name](folder)
+    shutil.rmtree(folder / "processed/sd-caches/_locks")
+    text = json.dumps(expected, default=lambda value: list(value) if type(value) is bytes else value.tolist())
+    (folder / "expected.json").write_text(text + "\n")

@@ -15,6 +15,7 @@ import sdcore
 from sdcore.features import scalar
 from sdcore.features.base import ADDED_LATER
 from sdcore.store import compatibility
+from support.annotated import FEATURES, annotated, build
 from support.catalogue import clip, jpeg, png
 from support.environment import PROJECT, need_path
 from support.numbers import flip_a_byte, snapshot
@@ -121,6 +122,21 @@ def test_the_first_release_reads_verifies_and_copies_a_plain_cache(first, root, 
     assert (
         sdcore.verify(tmp_path / "copy").ok and len(sdcore.load("photos", cache_dir=tmp_path / "copy")) == 2
     )
+
+
+def test_the_first_release_refuses_each_later_column_type(first, root):
+    row = annotated() | {"points": [[1, 2]], "meta": {"a": 1}, "tags": [{"a": 1}], "maybe": None}
+    meta = sdcore.Struct({"a": sdcore.Value("int8")})
+    later = {"points": sdcore.Array((None, 2)), "meta": meta, "tags": sdcore.Sequence(meta)}
+    later |= FEATURES | {"maybe": sdcore.Nullable(sdcore.Image())}
+    for name, feature in later.items():
+        build([row], {name: feature}, name=name)
+    assert {m["name"] for m in manifests(root) if m["format_version"] == 1} == {"image"}
+    before = snapshot(root)
+    verdicts = json.loads(first("verify", "--repair", "--json", code=1).stdout)["caches"]
+    assert sorted(each["status"] for each in verdicts) == ["ok"] + ["too new"] * 7
+    assert "FormatTooNew" in first(python="sdcore.load('depth')", code=1).stderr
+    assert snapshot(root) == before
 
 
 @dataclasses.dataclass(frozen=True)

@@ -19,18 +19,24 @@ from sdcore.store.manifest import with_checksum
 from support.video import numbers_of
 
 FROZEN = sorted(Path(__file__).parent.glob("format-*"))
-CURRENT = FROZEN[-1]
+FIRST = FROZEN[0]
 
 
-@pytest.fixture(params=FROZEN, ids=lambda folder: folder.name)
+# The later folders hold only what they add.
+in_every_folder = pytest.mark.parametrize("expected", FROZEN, ids=lambda folder: folder.name, indirect=True)
+
+
+@pytest.fixture
 def expected(request, root):
-    shutil.copytree(request.param, root)
+    shutil.copytree(getattr(request, "param", FIRST), root)
     expected = json.loads((root / "expected.json").read_text())
     assert all(expected.values())
     return expected
 
 
 def plain(value):
+    if isinstance(value, dict):
+        return {name: plain(each) for name, each in value.items()}
     return list(value) if isinstance(value, bytes) else np.asarray(value, object).tolist()
 
 
@@ -45,17 +51,20 @@ def test_every_type_and_layout_is_frozen():
     assert {manifest["layout"] for manifest in manifests} == {*LAYOUTS.values()}
 
 
+@in_every_folder
 def test_every_cache_passes_a_deep_verify(expected):
     result = sdcore.verify(deep=True)
     assert result.ok
-    addresses = expected["tables"] + expected["files"] + expected["frames"]
+    addresses = expected["tables"] + expected.get("files", []) + expected.get("frames", [])
     assert sorted(cache.address for cache in result.caches) == sorted(addresses)
 
 
+@in_every_folder
 def test_tables(expected):
     for address in expected["tables"]:
         assert rows_of(address) == expected["table"]
-        assert sdcore.load(address, "train").features["label"].names == ["cat", "crème"]
+        features = sdcore.load(address, "train").features
+        assert (features.get("label") or features["objects"]).names == ["cat", "crème"]
 
 
 def test_video_files(expected):
@@ -81,13 +90,15 @@ def test_a_checkpoint_goes_on_with_the_same_batches(expected):
     assert [batch["number"].tolist() for batch in batches] == expected["after_checkpoint"]
 
 
+@in_every_folder
 def test_a_released_cache_converts_and_is_repaired(expected, root):
-    again = sdcore.convert("table@lance", "arrow", variant="again", workers=1)
+    lance = expected["tables"][1]
+    again = sdcore.convert(lance, "arrow", variant="again", workers=1)
     assert rows_of(again.address) == expected["table"]
     for index in root.rglob("_versions"):
         shutil.rmtree(index)
     assert sdcore.verify(repair=True, workers=1).ok
-    assert rows_of("table@lance") == expected["table"]
+    assert rows_of(lance) == expected["table"]
 
 
 NEWER = {
@@ -98,7 +109,10 @@ NEWER = {
     "parity, shuffled rows": lambda m: m | {"format_version": 2, "requires": ["shuffled rows", "parity"]},
     "layout a-new-layout": lambda m: m | {"layout": "a-new-layout"},
     "column type PointCloud": lambda m: m | {"schema": [{"name": "cloud", "type": "PointCloud"}]},
-    "Image mode I;16": lambda m: m | {"schema": [{"name": "depth", "type": "Image", "mode": "I;16"}]},
+    "Image mode F": lambda m: m | {"schema": [{"name": "depth", "type": "Image", "mode": "F"}]},
+    "Mask colours": lambda m: (
+        m | {"schema": [{"name": "mask", "type": "Nullable", "feature": {"type": "Mask", "colours": 1}}]}
+    ),
     "Audio gain": lambda m: m | {"schema": [{"name": "series", "type": "Audio", "gain": 2}]},
     "option codec h264": lambda m: m | {"options": m["options"] | {"codec": "h264"}},
     "file role parity": lambda m: m | {"files": [*m["files"], m["files"][0] | {"role": "parity"}]},
@@ -107,7 +121,7 @@ NEWER = {
 
 @pytest.mark.parametrize("cause", NEWER)
 def test_a_newer_cache_is_refused_by_name_and_left_alone(root, cause):
-    shutil.copytree(CURRENT, root)
+    shutil.copytree(FIRST, root)
     newer = root / "processed/sd-caches/table/_default/lance"
     for path in newer.rglob("manifest.json"):
         path.write_bytes(with_checksum(NEWER[cause](json.loads(path.read_bytes()))))
@@ -144,7 +158,7 @@ def test_copies_and_repairs_keep_fields_that_a_later_release_adds(root, tmp_path
     def manifests(folder):
         return [json.loads(path.read_bytes()) for path in folder.rglob("manifest.json")]
 
-    shutil.copytree(CURRENT, root)
+    shutil.copytree(FIRST, root)
     variant = root / "processed/sd-caches/table/_default/lance"
     for path in variant.rglob("manifest.json"):
         body = json.loads(path.read_bytes()) | stamp

@@ -40,10 +40,14 @@ def show_variant(entries: list[CacheEntry]) -> None:
 
 
 def _type(column: dict[str, Any]) -> str:
-    settings = {
-        k: v for k, v in column.items() if k not in ("name", "type", "names") and v not in (None, False, -1)
-    }
-    shown = [_type(value) if isinstance(value, dict) else f"{key}={value}" for key, value in settings.items()]
+    shown = []
+    for key, value in column.items():
+        if key == "feature":
+            shown.append(_type(value))
+        elif key == "fields":
+            shown += [f"{field['name']}: {_type(field)}" for field in value]
+        elif key not in ("name", "type", "names") and value is not False and value not in (None, -1, {}):
+            shown.append(f"{key}={value}")
     return f"{column['type']}({', '.join(shown)})"
 
 

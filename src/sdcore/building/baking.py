@@ -19,8 +19,11 @@ from sdcore.errors import (
 )
 from sdcore.features.array import Array
 from sdcore.features.base import Feature, Reading
+from sdcore.features.nullable import Nullable
+from sdcore.features.rows import RowEncoder, axes_of, followed, followers_among
 from sdcore.features.scalar import Value
 from sdcore.features.sequence import Sequence as ListFeature
+from sdcore.features.struct import Struct
 from sdcore.pipelines.core.compose import Compose, name_of, run_stages
 from sdcore.pipelines.core.randomness import RANDOM_HINT, RandomnessRefused, Run
 from sdcore.pipelines.core.step import Results, is_built_in
@@ -31,6 +34,7 @@ from sdcore.schema import Features
 # Only videos stage or read files, and they pass by undecoded.
 _NO_FILES: Any = None
 _AS_ARRAYS = Reading(_NO_FILES, "numpy")
+_MUTABLE = np.ndarray, list, dict
 _SCALARS = {bool: "bool", int: "int64", float: "float64", str: "string", bytes: "binary"}
 
 
@@ -62,11 +66,14 @@ class Baking:
     def __init__(self, steps: Sequence[Any], features: Features, first_example: Mapping[str, Any]) -> None:
         self._compose = _deterministic(steps)
         self._given = features
-        self._axes = {name: axes for name, feature in features.items() if (axes := feature.axes("numpy"))}
+        self._followers = followers_among(features)
+        self._axes = axes_of(features, self._followers, "numpy")
+        self._tied = {*self._followers, *followed(features).values()}
+        self._encoder = RowEncoder({name: f for name, f in features.items() if f.is_decoded_for_baking})
         # The further keys that reading each column adds to a row, such as a sample rate.
         self._companions: dict[str, list[str]] = {}
         self._refuse_work_on_videos()
-        before, after = self._run(first_example)
+        before, after, _ = self._run(first_example)
         again = self._run(first_example)[1]
         if after.keys() != again.keys() or not all(_same(after[key], again[key]) for key in after):
             raise RandomnessRefused(
@@ -80,9 +87,14 @@ class Baking:
         if not self.features:
             raise UsageError("the pipeline leaves no column to store", "check the keys of DeleteUseless")
 
+    @property
+    def blended(self) -> Features:
+        """The given columns, if the steps work on pictures."""
+        return self._given if any(isinstance(s, PictureStep) for s in self._compose.enabled) else Features()
+
     def __call__(self, example: Mapping[str, Any]) -> dict[str, Any]:
         try:
-            before, after = self._run(example)
+            before, after, cells = self._run(example)
         except (BadInput, RandomnessRefused, RecipeError, LibraryError, MissingExtra):
             raise
         except SdError as error:
@@ -92,7 +104,13 @@ class Baking:
             feature, watched = self.features.get(name), [name, *self._companions.get(name, ())]
             untouched = all(key in before and _same(before[key], after.get(key)) for key in watched)
             if name in example and untouched and feature == self._given[name]:
-                baked[name] = example[name]
+                # Either side of a pair may have changed, so both go on upright and at their present size.
+                is_tied = feature and name in self._tied
+                baked[name] = (
+                    self._given[name].to_value(cells[name], _AS_ARRAYS) if is_tied else example[name]
+                )
+            elif feature and feature.follows is not None:
+                baked[name] = feature.baked_beside(after[name], cells[name])
             else:
                 baked[name] = feature.baked_value(name, before | after) if feature else after[name]
         return baked
@@ -106,17 +124,18 @@ class Baking:
                     "store smaller frames with --video frames --resize N, or use ds.with_pipeline in the job",
                 )
 
-    def _run(self, example: Mapping[str, Any]) -> tuple[Results, Results]:
-        """The row before and after the steps."""
+    def _run(self, example: Mapping[str, Any]) -> tuple[Results, Results, Results]:
+        """The row before and after the steps, and the cells that it was decoded from."""
         if odd := sorted(map(repr, example.keys() ^ self._given.keys())):
             raise BadInput(f"the example and _info() disagree on the fields {', '.join(odd)}")
         before: Results = {}
-        for name, feature in self._given.items():
-            before |= self._decoded(name, feature, example[name])
+        cells = {n: self._given[n].as_read(cell) for n, cell in self._encoder(example, _NO_FILES).items()}
+        for name in self._given:
+            before |= self._decoded(name, cells[name]) if name in cells else {name: example[name]}
         # A step may write to its arrays.
-        row = {key: copy.deepcopy(v) if isinstance(v, np.ndarray | list) else v for key, v in before.items()}
+        row = {key: copy.deepcopy(v) if isinstance(v, _MUTABLE) else v for key, v in before.items()}
         try:
-            after = run_stages(self._compose.stages, row, Run(None, self._axes, baking=True))
+            after = run_stages(self._compose.stages, row, Run(None, self._axes, True, self._followers))
         except SdError:
             raise
         except Exception as error:
@@ -128,13 +147,11 @@ class Baking:
                     "the step or a library that it calls is at fault, so no example is skipped for it",
                 ) from error
             raise BadInput(problem) from error
-        return before, {key: _plain(value) for key, value in after.items()}
+        return before, {key: _plain(value) for key, value in after.items()}, cells
 
-    def _decoded(self, name: str, feature: Feature, value: Any) -> Results:
-        if not feature.is_decoded_for_baking:
-            return {name: value}
+    def _decoded(self, name: str, cell: Any) -> Results:
+        feature = self._given[name]
         try:
-            cell = feature.as_read(feature.encode(value, _NO_FILES))
             companions = feature.row_companions(name, cell, _AS_ARRAYS)
             self._companions[name] = list(companions)
             return {name: feature.decode(cell, _AS_ARRAYS), **companions}
@@ -146,10 +163,21 @@ class Baking:
         given, value = self._given.get(name), after[name]
         if given is None:
             return _feature_of(name, value)
-        if type(value) is type(before[name]) and not isinstance(value, np.ndarray):
+        if value is None and given.axes("numpy") and given.follows is None and self._is_stepped(name):
+            raise UsageError(
+                f"the first row has no {name!r}, so nothing tells what the steps make of that column",
+                "apply them in the job, with ds.with_pipeline",
+            )
+        if type(value) is type(before[name]) and not isinstance(value, np.ndarray | dict):
             return given
         kept = given.after_steps(value, _same(before[name], value), self._size_is_fixed(name))
+        if kept is None and given.kind == Nullable.kind:
+            return Nullable(_feature_of(name, value))
         return kept or _feature_of(name, value)
+
+    def _is_stepped(self, name: str) -> bool:
+        steps = [step for step in self._compose.enabled if isinstance(step, PictureStep)]
+        return any(name in step.targets_among(self._given, self._axes) for step in steps)
 
     def _size_is_fixed(self, name: str) -> bool:
         """Whether the steps give this column one size in every row. A user's step may do anything."""
@@ -175,6 +203,8 @@ def _same(one: Any, other: Any) -> bool:
         return False
     if isinstance(one, np.ndarray):
         return (one.dtype, one.shape) == (other.dtype, other.shape) and one.tobytes() == other.tobytes()
+    if isinstance(one, dict):
+        return one.keys() == other.keys() and all(_same(one[key], other[key]) for key in one)
     if isinstance(one, list | tuple):
         return len(one) == len(other) and all(map(_same, one, other))
     # Of any other type there is no column, and that is the error to give.
@@ -190,7 +220,9 @@ def _feature_of(name: str, value: Any) -> Feature:
         return Array(value.shape, value.dtype.name) if value.ndim else Value(value.dtype.name)
     if isinstance(value, list | tuple) and value and not isinstance(value[0], np.ndarray):
         return ListFeature(_feature_of(name, value[0]))
+    if isinstance(value, dict) and value:
+        return Struct({key: _feature_of(name, _plain(item)) for key, item in value.items()})
     raise UsageError(
         f"the pipeline gives {name!r} a {type(value).__name__} for which there is no column type",
-        "give a number, text, bytes, array or non-empty list, or drop the key with DeleteUseless",
+        "give a number, text, bytes, array, or a non-empty list or dict, or drop the key with DeleteUseless",
     )

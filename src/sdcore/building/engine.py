@@ -16,7 +16,7 @@ from sdcore.building.part import FinishedPart, PartJob, build_part
 from sdcore.building.settings import RunSettings
 from sdcore.building.workspace import Workspace
 from sdcore.errors import BadInput, RecipeError, SdError, SourceChanged, SourceError
-from sdcore.events import Notice, Progress
+from sdcore.events import Caution, Notice, Progress
 from sdcore.store.build import Build
 from sdcore.store.manifest import Manifest, digest_of
 from sdcore.store.root import Root
@@ -129,7 +129,19 @@ def _build_splits(
         }
         for build_to_publish in sealed.values():
             publish(build_to_publish)
+        parts = [part for build in builds.values() for part in build.workspace.finished.values()]
+        for caution in sorted({caution for part in parts for caution in part.cautions}):
+            settings.report(Caution(caution))
+        for done in sealed.values():
+            _tell_clipped_boxes(done.manifest, settings)
         return {split: (sealed[split], builds[split].kept_parts) for split in builds}
+
+
+def _tell_clipped_boxes(manifest: Manifest, settings: RunSettings) -> None:
+    clipped = sum(tally.get("clipped", 0) for tally in manifest.tallies.values())
+    if clipped and not manifest.provenance.converted_from:
+        boxes = "1 box that overhangs" if clipped == 1 else f"{clipped:,} boxes that overhang"
+        settings.report(Notice(f"{manifest.split}: clipped {boxes} the picture"))
 
 
 def _run_on_steady_inputs(builds: Mapping[str, SplitBuild], feed: Feed, settings: RunSettings) -> None:

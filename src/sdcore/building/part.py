@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +15,7 @@ import xxhash
 from sdcore.building.rows import Block, weight
 from sdcore.errors import LIBRARY_FAULTS, BadInput, SdError, library_error
 from sdcore.examples import Columns, Skipped
-from sdcore.features.rows import RowEncoder
+from sdcore.features.rows import RowEncoder, mistyped
 from sdcore.layouts import writer_class
 from sdcore.schema import Features
 from sdcore.store.durable import write_whole
@@ -52,6 +52,7 @@ class FinishedPart:
     files: list[ListedFile]
     tallies: dict[str, dict[str, int | float]]
     inputs: str = ""
+    cautions: list[str] = field(default_factory=list)
 
     def record(self, folder: Path) -> None:
         """Leave the note by which a later build finds this part, should this one die."""
@@ -83,6 +84,11 @@ class _PartBuilder:
         self.digest = xxhash.xxh3_128()
         self.tallies: dict[str, Counter[str]] = {name: Counter() for name in job.features}
         self.skipped: list[SkippedInput] = []
+        # The given columns, where the build changes pixels, and those that are still to be looked at.
+        self.given = (job.baking and job.baking.blended) or job.features
+        changes_all = self.given is not job.features
+        self.watched = {n for n, f in self.given.items() if f.is_picture and (changes_all or f.is_shrunk)}
+        self.cautions: list[str] = []
 
     def add(self, key: Any, item: Any) -> None:
         if isinstance(item, pa.RecordBatch):
@@ -110,10 +116,17 @@ class _PartBuilder:
             if isinstance(error, SdError):
                 raise
             raise library_error(error, f"storing example {str(key)!r} of {self.job.recipe}") from error
+        self._watch(example)
         self.cells.append(cells)
         if len(self.cells) >= _PENDING_ROWS:
             self._pack_cells()
         self._grow(weight(cells))
+
+    def _watch(self, example: Mapping[str, Any]) -> None:
+        if self.watched:
+            doubts = mistyped(self.given, {name: example[name] for name in sorted(self.watched)})
+            self.cautions += doubts.values()
+            self.watched -= doubts.keys()
 
     def _encode(self, example: Any) -> list[Any]:
         if isinstance(example, BadInput):
@@ -134,6 +147,7 @@ class _PartBuilder:
         for start in range(0, len(block), step):
             piece = block.cut(start, start + step)
             if (batch := self._encode_columns(piece)) is not None:
+                self._watch(next(piece.examples(key))[1])
                 self._add_batch(batch)
             else:
                 for row_key, example in piece.examples(key):
@@ -198,6 +212,5 @@ class _PartBuilder:
         staged_bytes = sum(file.size for file in self.writer.staged.values())
         digest, fragments = self.digest.hexdigest(), self.writer.fragments
         part = Part(self.rows, digest, len(self.skipped), self.row_bytes, staged_bytes, fragments)
-        return FinishedPart(
-            self.number, part, self.writer.files, {n: dict(t) for n, t in self.tallies.items() if t}
-        )
+        tallies = {name: dict(tally) for name, tally in self.tallies.items() if tally}
+        return FinishedPart(self.number, part, self.writer.files, tallies, cautions=self.cautions)

@@ -16,6 +16,7 @@ MODULES = {
     "Array3D": "array",
     "Array4D": "array",
     "Struct": "struct",
+    "Nullable": "nullable",
     "Image": "image",
     "Mask": "annotations",
     "Objects": "annotations",

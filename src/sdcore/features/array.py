@@ -104,7 +104,7 @@ class Array(Feature):
     def decode_batch(self, column: Column, reading: Reading) -> Any:
         return self.decode_rows(column, reading) if self._is_ragged else self.decode(column, reading)
 
-    def collate(self, name: str, values: list[Any]) -> dict[str, Any]:
+    def collate(self, name: str, values: list[Any], decoded: bool = True) -> dict[str, Any]:
         return {name: values} if self._is_ragged else super().collate(name, values)
 
 

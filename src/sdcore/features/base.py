@@ -27,12 +27,12 @@ import pyarrow as pa
 
 from sdcore.errors import BadInput, CacheDamaged
 from sdcore.extras import require
+from sdcore.features.motion import Drawn, Motion, Placement, Size
 from sdcore.options import StoreOptions
 
 if TYPE_CHECKING:
     import PIL.Image
 
-    from sdcore.features.motion import Placement
 
 Column = np.ndarray | list[Any]
 
@@ -102,8 +102,6 @@ class Feature(ABC):
     is_decoded_for_baking: ClassVar[bool] = True
     # Whether it can be a field of a `Struct`.
     nests: ClassVar[bool] = False
-    # Whether other columns can follow it; it then has `encode_placed`.
-    is_picture: ClassVar[bool] = False
 
     @property
     def rows_per_part(self) -> int:
@@ -123,6 +121,16 @@ class Feature(ABC):
         return ()
 
     @property
+    def counted_classes(self) -> Sequence[str]:
+        """The classes that `tally` counts under their indices."""
+        return self.class_names
+
+    @property
+    def is_picture(self) -> bool:
+        """Whether other columns can follow it; it then has `encode_placed`."""
+        return False
+
+    @property
     def video_storage(self) -> str | None:
         """Of a column of videos: "path", "bytes" or "frames"."""
         return None
@@ -130,6 +138,11 @@ class Feature(ABC):
     @property
     def is_resizable(self) -> bool:
         """Whether `--resize` applies to it."""
+        return False
+
+    @property
+    def is_shrunk(self) -> bool:
+        """Of a column of pictures: whether they are resized on their way in."""
         return False
 
     @property
@@ -170,7 +183,7 @@ class Feature(ABC):
     def encode(self, value: Any, staging: Staging) -> Any:
         """Check a value and return its cell, or raise `BadInput`. The caller names the example and field."""
 
-    def encode_placed(self, value: Any, staging: Staging) -> tuple[Any, Placement]:
+    def encode_placed(self, value: Any, staging: Staging) -> tuple[Any, Placement | None]:
         """`encode` for a picture that others follow: the cell, and how it was turned and shrunk."""
         raise NotImplementedError
 
@@ -189,6 +202,14 @@ class Feature(ABC):
         """Figures that add up over record batches. The manifest keeps their sums for `inspect`."""
         return {}
 
+    def totals(self, tally: Mapping[str, int | float]) -> dict[str, int | float]:
+        """What `inspect` shows of the summed tallies, beside the classes."""
+        return {} if self.counted_classes else dict(tally)
+
+    def meant_type(self, value: Any, is_main: bool) -> str | None:
+        """Of a picture, as a value or a cell: the column type that it plainly should have had."""
+        return None
+
     def to_value(self, cell: Any, reading: Reading) -> Any:
         """A value from which this feature, however configured, encodes the cell again without loss."""
         return cell
@@ -203,6 +224,10 @@ class Feature(ABC):
     def baked_value(self, name: str, row: Mapping[str, Any]) -> Any:
         """What to encode from a row that has passed a pipeline. It includes the `row_companions`."""
         return row[name]
+
+    def baked_beside(self, value: Any, cell: Any) -> Any:
+        """`baked_value` for a column that `follows`, and had this cell before the steps."""
+        return Drawn(value, "upright")
 
     def as_read(self, cell: Any) -> Any:
         """A cell from `encode` in the form in which a backend returns it."""
@@ -226,9 +251,13 @@ class Feature(ABC):
         """What a batch holds: one array, or a list where the values differ in shape."""
         return stack(list(self.decode_rows(column, reading)))
 
-    def collate(self, name: str, values: list[Any]) -> dict[str, Any]:
+    def collate(self, name: str, values: list[Any], decoded: bool = True) -> dict[str, Any]:
         """The keys of a batch, from this column's values in rows that steps or a transform have changed."""
         return {name: stack(values)}
+
+    def moved(self, value: Any, size: Size, motions: Sequence[Motion]) -> Any:
+        """Of a column that `follows`: a row's value, after the motions of its picture, which had `size`."""
+        raise NotImplementedError
 
     def row_companions(self, name: str, cell: Any, reading: Reading) -> Mapping[str, Any]:
         """Further keys that this column, read under `name`, adds to a row."""
@@ -245,6 +274,10 @@ class Feature(ABC):
     def thumbnail(self, cell: Any, reading: Reading, height: int) -> PIL.Image.Image | None:
         """An RGB picture of a cell for `inspect --preview`, about `height` pixels tall, or None."""
         return None
+
+    def draw_on(self, picture: PIL.Image.Image, cell: Any, reading: Reading) -> list[str]:
+        """Of a column that `follows`: paint it on its picture's thumbnail, and name the classes in it."""
+        return []
 
 
 def stack(values: list[Any]) -> Any:

@@ -1,11 +1,13 @@
 """What ties a mask, a depth map or boxes to a picture: where they were drawn, and how the picture moves."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
-from sdcore.errors import BadInput
+from sdcore.arrays import as_array, like
+from sdcore.errors import BadInput, UsageError
 
 Size = tuple[int, int]
 
@@ -23,16 +25,44 @@ _TURNS = {
 
 
 class Motion(Protocol):
-    """What happened to a picture of the size `before`, for the columns that follow it to repeat."""
+    """One geometric operation on a picture, for the columns that follow it to repeat.
 
-    @property
-    def before(self) -> Size: ...
+    A step's operation needs only these three to carry masks, depths and boxes along.
+    """
+
+    def size_from(self, height: int, width: int) -> Size: ...
 
     def planes(self, planes: np.ndarray, fill: int) -> np.ndarray:
-        """H x W or N x H x W values, each copied from the nearest pixel. New ground has `fill`."""
+        """... x H x W values, each copied from one pixel, perhaps as a view. New ground has `fill`."""
 
-    def boxes(self, boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """N x 4 boxes, moved and cut to the picture, and for each whether it is still in it."""
+    def boxes(self, boxes: np.ndarray, size: Size) -> np.ndarray:
+        """Where N x 4 boxes on a picture of `size` land, even if that is outside it. It makes a new array."""
+
+
+def moved_planes(value: Any, size: Size, motions: Sequence[Motion], fill: int) -> Any:
+    """An array or a tensor, moved."""
+    planes = planes_on(value, size)
+    for motion in motions:
+        planes = motion.planes(planes, fill)
+    return like(value, np.array(planes, order="C"))
+
+
+def planes_on(value: Any, size: Size) -> np.ndarray:
+    if not hasattr(value, "shape"):
+        raise undecoded(value)
+    if tuple(value.shape[-2:]) != size:
+        raise UsageError(
+            f"it has the shape {tuple(value.shape)}, and its picture is {size[0]} high and {size[1]} wide",
+            "first give it that size with a Resize whose `keys` names only it, or remove the column",
+        )
+    return as_array(value)
+
+
+def undecoded(value: Any) -> UsageError:
+    return UsageError(
+        f"it is a {type(value).__name__} that is not decoded",
+        "leave decoding on, in a format other than raw, or remove the column",
+    )
 
 
 @dataclass(frozen=True)
@@ -77,12 +107,12 @@ class Placement(NamedTuple):
             )
         return fitting.pop()
 
-    def planes(self, planes: np.ndarray, fill: int = 0) -> np.ndarray:
+    def planes(self, planes: np.ndarray) -> np.ndarray:
         transposed, down, across = _TURNS[self.orientation]
         planes = (planes.swapaxes(-1, -2) if transposed else planes)[..., ::down, ::across]
         return np.ascontiguousarray(nearest(planes, self.after))
 
-    def boxes(self, boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def boxes(self, boxes: np.ndarray) -> np.ndarray:
         transposed, down, across = _TURNS[self.orientation]
         (height, width), (new_height, new_width) = self.upright, self.after
         boxes = boxes[:, [1, 0, 3, 2]] if transposed else boxes.copy()
@@ -90,14 +120,14 @@ class Placement(NamedTuple):
             boxes[:, [0, 2]] = width - boxes[:, [2, 0]]
         if down < 0:
             boxes[:, [1, 3]] = height - boxes[:, [3, 1]]
-        return boxes * ([new_width, new_height] * 2) / ([width, height] * 2), np.ones(len(boxes), bool)
+        return boxes * ([new_width, new_height] * 2) / ([width, height] * 2)
 
 
-def nearest(planes: np.ndarray, size: Size) -> np.ndarray:
-    """The last two axes at `size`. Each pixel takes the value under its centre, as a filter weighs it."""
+def nearest(planes: np.ndarray, size: Size, centred: bool = True) -> np.ndarray:
+    """The last two axes at `size`. Each pixel takes the value under its centre, or else under its corner."""
     for axis, new in zip((-2, -1), size, strict=True):
         if (old := planes.shape[axis]) != new:
-            planes = planes.take((2 * np.arange(new) + 1) * old // (2 * new), axis)
+            planes = planes.take((2 * np.arange(new) + centred) * old // (2 * new), axis)
     return planes
 
 

@@ -68,6 +68,9 @@ class Struct(Feature):
     def to_value(self, cell: Any, reading: Reading) -> Any:
         return {name: feature.to_value(cell[name], reading) for name, feature in self.fields.items()}
 
+    def after_steps(self, value: Any, unchanged: bool, size_is_fixed: bool) -> Feature | None:
+        return self if isinstance(value, Mapping) and value.keys() == self.fields.keys() else None
+
     def as_read(self, cell: Any) -> Any:
         return {name: feature.as_read(cell[name]) for name, feature in self.fields.items()}
 
@@ -79,6 +82,12 @@ class Struct(Feature):
             name: feature.decode_batch(_column(feature, [cell[name] for cell in column]), reading)
             for name, feature in self.fields.items()
         }
+
+    def collate(self, name: str, values: list[Any], decoded: bool = True) -> dict[str, Any]:
+        if not all(isinstance(value, dict) and value.keys() == self.fields.keys() for value in values):
+            return super().collate(name, values)
+        fields = self.fields.items()
+        return {name: {n: f.collate(n, [value[n] for value in values])[n] for n, f in fields}}
 
 
 def _column(feature: Feature, cells: list[Any]) -> Column:

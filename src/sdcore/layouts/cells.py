@@ -48,7 +48,7 @@ def deferred_fields(arrow_type: pa.DataType) -> list[str]:
 
 
 def as_ndarray(array: pa.Array) -> np.ndarray:
-    """An array of a fixed type and without nulls as N x shape. All but bools are views."""
+    """An array of a fixed type as N x shape; a null has any value. All but bools are views."""
     if isinstance(array.type, pa.FixedShapeTensorType):
         return as_ndarray(array.storage).reshape(len(array), *array.type.shape)
     if pa.types.is_fixed_size_list(array.type):
@@ -64,35 +64,40 @@ def as_ndarray(array: pa.Array) -> np.ndarray:
 
 def cell_reader(array: pa.Array) -> CellReader:
     """A function from a position in `array` to its cell. A struct's deferred fields are left out."""
+    read = _value_reader(array)
+    if not array.null_count:
+        return read
+    present, first = memoryview(array.buffers()[0]).cast("B"), array.offset
+    return lambda at: read(at) if present[(first + at) >> 3] >> ((first + at) & 7) & 1 else None
+
+
+def _value_reader(array: pa.Array) -> CellReader:
     kind = array.type
-    if array.null_count == 0:
-        if is_fixed(kind):
-            values = as_ndarray(array)
-            if values.ndim > 1:
-                return values.__getitem__
-            # A memoryview is the faster, but knows no float16.
-            return values.item if values.dtype == np.float16 else partial(getitem, values.data)
-        if pa.types.is_large_binary(kind) or pa.types.is_large_string(kind):
-            _, offsets, data = array.buffers()
-            edges = (
-                memoryview(offsets).cast("B")[: 8 * (array.offset + len(array) + 1)].cast("q")[array.offset :]
-            )
-            content = memoryview(data or b"").cast("B").toreadonly()
-            if pa.types.is_large_string(kind):
-                return lambda at: content[edges[at] : edges[at + 1]].tobytes().decode()
-            return lambda at: content[edges[at] : edges[at + 1]]
-        if _is_ragged(kind):
-            rows, starts = as_ndarray(array.values), as_ndarray(array.offsets).data
-            return lambda at: rows[starts[at] : starts[at + 1]]
-        if pa.types.is_struct(kind):
-            left_out = deferred_fields(kind)
-            readers = [(f.name, cell_reader(array.field(f.name))) for f in kind if f.name not in left_out]
+    if is_fixed(kind):
+        values = as_ndarray(array)
+        if values.ndim > 1:
+            return values.__getitem__
+        # A memoryview is the faster, but knows no float16.
+        return values.item if values.dtype == np.float16 else partial(getitem, values.data)
+    if pa.types.is_large_binary(kind) or pa.types.is_large_string(kind):
+        _, offsets, data = array.buffers()
+        edges = memoryview(offsets).cast("B")[: 8 * (array.offset + len(array) + 1)].cast("q")[array.offset :]
+        content = memoryview(data or b"").cast("B").toreadonly()
+        if pa.types.is_large_string(kind):
+            return lambda at: content[edges[at] : edges[at + 1]].tobytes().decode()
+        return lambda at: content[edges[at] : edges[at + 1]]
+    if _is_ragged(kind):
+        rows, starts = as_ndarray(array.values), as_ndarray(array.offsets).data
+        return lambda at: rows[starts[at] : starts[at + 1]]
+    if pa.types.is_struct(kind):
+        left_out = deferred_fields(kind)
+        readers = [(f.name, cell_reader(array.field(f.name))) for f in kind if f.name not in left_out]
 
-            def read_struct(at: int) -> dict[str, Any]:
-                cell = {}
-                for name, read in readers:
-                    cell[name] = read(at)
-                return cell
+        def read_struct(at: int) -> dict[str, Any]:
+            cell = {}
+            for name, read in readers:
+                cell[name] = read(at)
+            return cell
 
-            return read_struct
+        return read_struct
     return lambda at: array[at].as_py()

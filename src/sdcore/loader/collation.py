@@ -39,10 +39,8 @@ class Collation:
             else:
                 values = [np.asarray(v) if is_picture(v) and not keep_pictures else v for v in values]
                 feature = self._formatter.features.get(key)
-                made = feature.collate(key, values) if feature else {key: stack(values)}
-                if feature and not self._formatter.reading.decode:
-                    # What is not decoded is not padded either.
-                    made[key] = stack(values)
+                decoded = self._formatter.reading.decode
+                made = feature.collate(key, values, decoded) if feature else {key: stack(values)}
             # A key that the rows have themselves wins over one that a column adds.
             batch |= {name: value for name, value in made.items() if name == key or name not in rows[0]}
         return batch

@@ -14,26 +14,36 @@ from sdcore.features.base import Column, Reading, torch_module
 from sdcore.features.image.decoding import MAX_PIXELS, to_picture
 from sdcore.features.image.feature import Image
 from sdcore.features.image.jpeg import jpeg_header
-from sdcore.loader.formatting import Formatter
+from sdcore.features.motion import Size
+from sdcore.features.rows import Followers
+from sdcore.loader.formatting import Formatter, Row
 from sdcore.pipelines.core.randomness import Run
 from sdcore.pipelines.core.step import is_built_in
+from sdcore.pipelines.images.following import carried, follow
 from sdcore.pipelines.images.geometry import Geometric, Operation, size_after, transform
 from sdcore.pipelines.images.reduced_jpeg import ReducedJpeg
 from sdcore.pipelines.images.steps import Normalize
 
 # Floats are made this many at a time, so that every pass over them finds them in the CPU's cache.
 _CHUNK = 1 << 17
+# A picture's height and width, and what is done to it.
+Plan = tuple[Size, list[Operation]]
 
 
 @dataclass(frozen=True)
 class ImageStages:
-    """The leading stages that work on one Image column alone: geometry, then `Normalize`."""
+    """The leading stages that work on one Image column: geometry, then `Normalize`.
+
+    The columns that are `carried` follow the geometry.
+    """
 
     column: str
     feature: Image
     reading: Reading
     geometry: Geometric | None
     normalize: Normalize | None
+    carried: list[str]
+    followers: Followers
 
     @classmethod
     def leading(
@@ -51,31 +61,56 @@ class ImageStages:
         if len(keys) != 1 or keys[0] not in stored:
             return None
         feature = formatter.features[keys[0]]
-        return (
-            cls(keys[0], feature, formatter.reading, geometry, normalize) if type(feature) is Image else None
-        )
+        if type(feature) is not Image:
+            return None
+        others = carried(keys, stored, formatter.followers)[keys[0]] if geometry else []
+        return cls(keys[0], feature, formatter.reading, geometry, normalize, others, formatter.followers)
+
+    @property
+    def columns(self) -> list[str]:
+        return [self.column, *self.carried]
 
     @property
     def count(self) -> int:
         return bool(self.geometry) + bool(self.normalize)
 
-    def rows(self, stored: Mapping[str, Column], runs: list[Run]) -> list[Any]:
-        values = list(self.batch(stored, runs))
-        return values if self.reading.format or self.normalize else [to_picture(value) for value in values]
+    def rows(self, stored: Mapping[str, Column], runs: list[Run]) -> list[Row]:
+        pictures, rows = self._run(stored, runs)
+        if not self.reading.format and not self.normalize:
+            pictures = map(to_picture, pictures)
+        return [row | {self.column: picture} for row, picture in zip(rows, pictures, strict=True)]
 
-    def batch(self, stored: Mapping[str, Column], runs: list[Run]) -> Any:
-        """One array or tensor, or a list where the results differ in shape."""
-        pixels = self._pixels(stored[self.column], runs)
+    def batch(self, stored: Mapping[str, Column], runs: list[Run]) -> Row:
+        pictures, rows = self._run(stored, runs)
+        batch = {self.column: pictures}
+        for name in self.carried:
+            batch |= self.followers[name].feature.collate(name, [row[name] for row in rows])
+        return batch
+
+    def _run(self, stored: Mapping[str, Column], runs: list[Run]) -> tuple[Any, list[Row]]:
+        """The pictures, as one array or tensor or else a list; and for each row what followed them."""
+        plans: list[Plan] = []
+        pixels = self._pixels(stored[self.column], runs, plans)
         if isinstance(pixels, list):
-            return [self._formatted(one[None])[0] for one in pixels]
-        return self._formatted(pixels)
+            pictures = [self._formatted(one[None])[0] for one in pixels]
+        else:
+            pictures = self._formatted(pixels)
+        if not (self.carried and self.geometry):
+            return pictures, [{}] * len(runs)
+        rows = []
+        for at, plan in enumerate(plans):
+            row = {n: self.followers[n].feature.decode(stored[n][at], self.reading) for n in self.carried}
+            follow(self.geometry, row, self.carried, self.followers, *plan)
+            rows.append(row)
+        return pictures, rows
 
-    def _pixels(self, cells: Any, runs: list[Run]) -> np.ndarray | list[np.ndarray]:
-        """N x H x W [x C] uint8."""
+    def _pixels(self, cells: Any, runs: list[Run], plans: list[Plan]) -> np.ndarray | list[np.ndarray]:
+        """N x H x W [x C] uint8. Each row's plan is added to `plans`."""
         if self.geometry is None:
             return self.feature.decode_batch(cells, dataclasses.replace(self.reading, format="numpy"))
         batch, results, alike = None, [], True
-        for number, (pixels, operations) in enumerate(self._sources(cells, self.geometry, runs)):
+        for number, (pixels, operations, plan) in enumerate(self._sources(cells, self.geometry, runs)):
+            plans.append(plan)
             shape = (*size_after(operations, *pixels.shape[:2]), *pixels.shape[2:])
             if batch is None:
                 batch = np.empty((len(runs), *shape), np.uint8)
@@ -89,29 +124,31 @@ class ImageStages:
 
     def _sources(
         self, cells: Any, geometry: Geometric, runs: list[Run]
-    ) -> Iterator[tuple[np.ndarray, list[Operation]]]:
-        """For each row its pixels, valid until the next, and the operations that remain to be done."""
+    ) -> Iterator[tuple[np.ndarray, list[Operation], Plan]]:
+        """For each row its pixels, valid until the next, the operations that remain, and the whole plan."""
         plain = dataclasses.replace(self.reading, format="numpy")
         if self.feature.shape:
             for pixels, run in zip(self.feature.decode_batch(cells, plain), runs, strict=True):
-                yield pixels, geometry.plan(pixels.shape[0], pixels.shape[1], run)
+                plan = _planned(geometry, pixels.shape, run)
+                yield pixels, plan[1], plan
             return
         # Planning comes first, in one go: between decodes, Python would find the CPU's caches cold.
         plans = [self._plan(cell, geometry, run) for cell, run in zip(cells, runs, strict=True)]
         scratch = np.empty(max((math.prod(jpeg.shape) for jpeg, _ in plans if jpeg), default=0), np.uint8)
-        for cell, run, (jpeg, operations) in zip(cells, runs, plans, strict=True):
+        for cell, run, (jpeg, plan) in zip(cells, runs, plans, strict=True):
             if jpeg and (pixels := jpeg.decode(scratch)) is not None:
-                yield pixels, jpeg.operations
+                yield pixels, jpeg.operations, plan
             else:
                 pixels = self.feature.decode(cell, plain)
-                yield pixels, operations if jpeg else geometry.plan(pixels.shape[0], pixels.shape[1], run)
+                whole = plan if jpeg else _planned(geometry, pixels.shape, run)
+                yield pixels, whole[1], whole
 
-    def _plan(self, cell: Any, geometry: Geometric, run: Run) -> tuple[ReducedJpeg | None, list[Operation]]:
+    def _plan(self, cell: Any, geometry: Geometric, run: Run) -> tuple[ReducedJpeg | None, Plan]:
         header = jpeg_header(cell)
         if header is None or header.orientation != 1 or header.height * header.width > MAX_PIXELS:
-            return None, []
-        operations = geometry.plan(header.height, header.width, run)
-        return ReducedJpeg(cell, header, self.feature.mode or header.mode, operations), operations
+            return None, ((0, 0), [])
+        plan = _planned(geometry, (header.height, header.width), run)
+        return ReducedJpeg(cell, header, self.feature.mode or header.mode, plan[1]), plan
 
     def _formatted(self, pixels: np.ndarray) -> Any:
         as_tensor = self.reading.format == "torch"
@@ -129,3 +166,7 @@ class ImageStages:
             if self.normalize:
                 self.normalize.standardise(some, layout)
         return torch_module().from_numpy(floats) if as_tensor else floats
+
+
+def _planned(geometry: Geometric, shape: tuple[int, ...], run: Run) -> Plan:
+    return (shape[0], shape[1]), geometry.plan(shape[0], shape[1], run)

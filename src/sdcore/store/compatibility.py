@@ -15,7 +15,7 @@ from sdcore.errors import FormatTooNew
 FORMAT_VERSION = 2
 UNDERSTOOD = frozenset(
     {
-        *(f"column type {kind}" for kind in ("Mask", "Objects", "Struct")),
+        *(f"column type {kind}" for kind in ("Mask", "Objects", "Struct", "Nullable")),
         *(f"Array{axes} shape of a new form" for axes in ("", "2D", "3D", "4D")),
         "Image mode I;16",
         "Sequence of Struct",
@@ -46,6 +46,14 @@ _SETTINGS: dict[str, dict[str, Any]] = {
     "Series": {"dtype": _NUMBER},
     "Audio": {},
     "Video": {"storage": _STORAGE, "codec": _CODEC | None, "quality": Any, "resize": Any},
+}
+
+# The column types that came later, with the settings that they came with.
+_LATER_SETTINGS = {
+    "Mask": dict.fromkeys(["names", "ignore", "of"], Any),
+    "Objects": dict.fromkeys(["names", "extra", "of"], Any),
+    "Struct": {"fields": Any},
+    "Nullable": {"feature": Any},
 }
 
 
@@ -84,11 +92,16 @@ def _column_additions(column: dict[str, Any]) -> Iterator[str]:
     kind, settings = column["type"], {k: v for k, v in column.items() if k not in ("name", "type")}
     if kind not in _SETTINGS:
         yield f"column type {kind}"
+    known = _SETTINGS.get(kind, _LATER_SETTINGS.get(kind))
+    if known is None:
         return
-    yield from _unknown_settings(kind, settings, _SETTINGS[kind])
+    yield from _unknown_settings(kind, settings, known)
+    for inner in [column["feature"]] if "feature" in known else column["fields"] if "fields" in known else ():
+        yield from _column_additions(inner)
     if kind == "Sequence":
-        yield from _column_additions(item := column["feature"])
-        yield from _unless(Literal["Value", "ClassLabel", "Sequence"], item["type"], "Sequence of")
+        yield from _unless(
+            Literal["Value", "ClassLabel", "Sequence"], column["feature"]["type"], "Sequence of"
+        )
 
 
 def _unknown_settings(owner: str, settings: dict[str, Any], known: dict[str, Any]) -> Iterator[str]:

@@ -4,16 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 
 from sdcore.errors import BadInput, RecipeError
 from sdcore.features.base import Feature, Reading, Staging, binary_array, decoding
+from sdcore.features.image.decoding import pillow
 from sdcore.features.image.planes import given_plane, plane_file, stored_plane
-from sdcore.features.motion import Drawn, Placement
+from sdcore.features.motion import Drawn, Motion, Placement, Size, moved_planes
 from sdcore.features.numbers import numbers_to_torch
+
+if TYPE_CHECKING:
+    import PIL.Image
+
+_VOID_SHADE = 255, 255, 255
 
 
 @dataclass(frozen=True)
@@ -64,6 +70,10 @@ class Mask(Feature):
     def to_value(self, cell: Any, reading: Reading) -> Drawn:
         return Drawn(bytes(cell), "upright")
 
+    def after_steps(self, value: Any, unchanged: bool, size_is_fixed: bool) -> Feature | None:
+        is_ids = isinstance(value, np.ndarray) and value.ndim == 2 and value.dtype.kind in "biu"
+        return self if is_ids else None
+
     def decode(self, cell: Any, reading: Reading) -> Any:
         if not reading.decode:
             return bytes(cell)
@@ -72,3 +82,21 @@ class Mask(Feature):
         if (self.ignore or 0) > 255:
             ids = ids.astype(np.uint16)
         return numbers_to_torch(ids) if reading.format == "torch" else ids
+
+    def moved(self, value: Any, size: Size, motions: Sequence[Motion]) -> Any:
+        return moved_planes(value, size, motions, self.ignore or 0)
+
+    def thumbnail(self, cell: Any, reading: Reading, height: int) -> PIL.Image.Image:
+        rows, columns = self.decode(cell, reading).shape
+        sheet: PIL.Image.Image = pillow().new("RGB", (min(-(-columns * height // rows), 4 * height), height))
+        self.draw_on(sheet, cell, reading)
+        return sheet
+
+    def draw_on(self, picture: PIL.Image.Image, cell: Any, reading: Reading) -> list[str]:
+        from sdcore.features.annotations.drawing import colour, tint
+
+        ids = self.decode(cell, reading)
+        shown = [number for number in np.unique(ids).tolist() if number]
+        for number in shown:
+            tint(picture, ids == number, _VOID_SHADE if number == self.ignore else colour(number))
+        return [self.names[number] for number in shown if self.names and number != self.ignore]

@@ -7,21 +7,25 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 
 from sdcore.errors import BadInput, RecipeError
 from sdcore.features.annotations import runs
+from sdcore.features.annotations.moving import moved_objects
 from sdcore.features.array import Array
 from sdcore.features.base import Column, Feature, Reading, Staging, Unstacked, decoding, torch_module
 from sdcore.features.image.decoding import check_pixels
-from sdcore.features.motion import Drawn, Placement, Size, other_size
+from sdcore.features.motion import Drawn, Motion, Placement, Size, other_size
 from sdcore.features.numbers import cast_numbers, numbers_to_torch
 from sdcore.features.scalar import ClassLabel, Value
 from sdcore.features.sequence import Sequence as ListOf
 from sdcore.features.torch_collate import collate_as_list
+
+if TYPE_CHECKING:
+    import PIL.Image
 
 _BOXES = Array((None, 4), "float32")
 _USUAL = dict.fromkeys(["category_id", "iscrowd", "difficult"], "int64")
@@ -68,6 +72,10 @@ class Objects(Feature):
     def follows(self) -> str:
         return self.of or ""
 
+    @property
+    def counted_classes(self) -> Sequence[str]:
+        return self.names
+
     def arrow_type(self) -> pa.DataType:
         return pa.struct(
             {
@@ -88,7 +96,7 @@ class Objects(Feature):
         drawn = value if isinstance(value, Drawn) else Drawn(value, None)
         cell, given = self._arrays(drawn.value), drawn.value
         boxes, masks = cell["boxes"], cell["masks"]
-        size = _stated_size(given.get("size"), masks or ())
+        size = _stated_size(given.get("size"), given.get("masks"))
         way = picture and picture.of(size, drawn.on) if len(boxes) else _empty(picture, size)
         size = way.before if way else size
         if size is None:
@@ -102,7 +110,7 @@ class Objects(Feature):
         if masks is not None:
             masks = [runs.compressed(mask, size, bool(given.get("relative"))) for mask in masks]
         if way and way.moves:
-            boxes = way.boxes(boxes)[0]
+            boxes = way.boxes(boxes)
             masks = masks and [
                 runs.compressed(way.planes(runs.bitmaps([text], size)[0]), way.after) for text in masks
             ]
@@ -153,6 +161,17 @@ class Objects(Feature):
         having = {name: len(array) - array.field(name).null_count for name in (*_USUAL, "masks")}
         return +(counts + Counter(having, clipped=sum(array.field("clipped").to_pylist())))
 
+    def totals(self, tally: Mapping[str, int | float]) -> dict[str, int | float]:
+        objects = sum(count for key, count in tally.items() if key.isdecimal())
+        return {"objects": objects, "clipped_boxes": tally.get("clipped", 0)}
+
+    def after_steps(self, value: Any, unchanged: bool, size_is_fixed: bool) -> Feature | None:
+        return self if isinstance(value, Mapping) else None
+
+    def baked_beside(self, value: Any, cell: Any) -> Drawn:
+        counted = {**value, "clipped": cell["clipped"]} if cell and isinstance(value, Mapping) else value
+        return Drawn(counted, "upright")
+
     def to_value(self, cell: Any, reading: Reading) -> Drawn:
         return Drawn(self._undecoded(cell) | {"size": cell["size"], "clipped": cell["clipped"]}, "upright")
 
@@ -184,15 +203,38 @@ class Objects(Feature):
     def decode_batch(self, column: Column, reading: Reading) -> Any:
         return list(self.decode_rows(column, reading))
 
+    def collate(self, name: str, values: list[Any], decoded: bool = True) -> dict[str, Any]:
+        if all(isinstance(value, Mapping) for value in values):
+            return {name: values}
+        return super().collate(name, values)
+
+    def moved(self, value: Any, size: Size, motions: Sequence[Motion]) -> Any:
+        return moved_objects(value, size, motions)
+
+    def draw_on(self, picture: PIL.Image.Image, cell: Any, reading: Reading) -> list[str]:
+        from sdcore.features.annotations.drawing import colour, frame, tint
+
+        labels = cell["labels"]
+        if not labels:
+            return []
+        height, width = cell["size"]
+        for text, label in zip(cell["masks"] or (), labels, strict=False):
+            tint(picture, runs.bitmaps([text], (height, width))[0], colour(label))
+        names = [" ".join(self.names[label].split()) for label in labels]
+        frame(picture, cell["boxes"] * ([picture.width / width, picture.height / height] * 2), labels, names)
+        return names
+
 
 def _empty(picture: Placement | None, size: Size | None) -> Placement | None:
     """Where there is nothing to turn, it does not matter which way it was drawn."""
     return picture and picture.of(size, "stored" if size == picture.before else "upright")
 
 
-def _stated_size(size: Any, masks: Sequence[Any]) -> Size | None:
+def _stated_size(size: Any, masks: Any) -> Size | None:
+    if size is None and all(sides := getattr(masks, "shape", (0, 0))[1:]):
+        size = sides
     stated = None if size is None else runs.given_size(size)
-    for own in filter(None, map(runs.size_of, masks)):
+    for own in filter(None, map(runs.size_of, () if masks is None else masks)):
         if stated not in (None, own):
             raise BadInput(f"the mask of an object: {other_size(own, stated).message}")
         stated = own

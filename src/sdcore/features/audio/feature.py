@@ -19,7 +19,7 @@ import pyarrow as pa
 from sdcore.arrays import as_array, is_tensor, like
 from sdcore.errors import BadInput, RecipeError
 from sdcore.features.audio.limits import check_row_size
-from sdcore.features.base import Column, Feature, Reading, Staging, torch_module
+from sdcore.features.base import Column, Feature, Reading, Staging, stack, torch_module
 from sdcore.features.numbers import cast_numbers
 
 if TYPE_CHECKING:
@@ -57,11 +57,13 @@ class _Channels(Feature):
         batch = _padded((self.decode(cell, plain) for cell in column), shape, dtype)
         return torch_module().from_numpy(batch) if reading.format == "torch" else batch
 
-    def collate(self, name: str, values: list[Any]) -> dict[str, Any]:
+    def collate(self, name: str, values: list[Any], decoded: bool = True) -> dict[str, Any]:
         if not all(getattr(value, "ndim", 0) for value in values):
             return super().collate(name, values)
         first, lengths, batch = values[0], np.array([value.shape[-1] for value in values]), values
-        if all(v.shape[:-1] == first.shape[:-1] and is_tensor(v) == is_tensor(first) for v in values):
+        if not decoded:
+            batch = stack(values)
+        elif all(v.shape[:-1] == first.shape[:-1] and is_tensor(v) == is_tensor(first) for v in values):
             arrays = [as_array(value) for value in values]
             shape = len(arrays), *first.shape[:-1], lengths.max()
             batch = like(first, _padded(arrays, shape, np.result_type(*{each.dtype for each in arrays})))

@@ -148,10 +148,17 @@ def damage_as_bad_input() -> Iterator[None]:
 
 @damage_as_bad_input()
 def load_picture(data: Bytes) -> PIL.Image.Image:
+    picture = open_picture(data)
+    picture.load()
+    return picture
+
+
+@damage_as_bad_input()
+def open_picture(data: Bytes) -> PIL.Image.Image:
+    """Reads only the header."""
     try:
         picture: PIL.Image.Image = pillow().open(io.BytesIO(data), formats=_FORMATS)
         check_pixels(picture.height, picture.width)
-        picture.load()
     except pillow().DecompressionBombError as error:
         raise BadInput(f"the image is {_TOO_LARGE}") from error
     except pillow().UnidentifiedImageError as error:

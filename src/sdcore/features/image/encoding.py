@@ -13,14 +13,14 @@ from sdcore.features.image.decoding import (
     check_image,
     damage_as_bad_input,
     decode_image,
-    load_picture,
+    open_picture,
     picture_orientation,
     picture_pixels,
     pillow,
     upright_size,
 )
 from sdcore.features.image.heic import heic_pixels, is_heic
-from sdcore.features.image.jpeg import is_jpeg, jpeg_header
+from sdcore.features.image.jpeg import ORIENTATION_TAG, is_jpeg, jpeg_header
 from sdcore.features.image.resizing import Shrink, shrunk, shrunk_size
 from sdcore.features.image.tiff import check_tiff, check_tiff_picture, is_tiff
 from sdcore.features.numbers import cast_numbers
@@ -72,7 +72,17 @@ def stored_size(value: Any) -> tuple[tuple[int, int], int]:
             return (header.height, header.width), header.orientation
         if is_heic(value):
             return heic_pixels(value, None).shape[:2], 1
-        value = load_picture(value)
+        picture = open_picture(value)
+        if picture.format == "TIFF":
+            # Pillow turns a TIFF as it loads, and then drops the tag.
+            turn = picture.getexif().get(ORIENTATION_TAG)
+            picture.load()
+            turn = turn if turn in range(1, 9) else 1
+            return picture.size if turn > 4 else picture.size[::-1], turn
+        if picture.format == "PNG" and b"eXIf" not in value and b"exif" not in value:
+            # To look for EXIF, Pillow would decode it all again.
+            return (picture.height, picture.width), 1
+        value = picture
     if isinstance(value, pillow().Image):
         orientation = picture_orientation(value)
         return (value.height, value.width), orientation

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -26,9 +26,10 @@ from sdcore.features.base import (
 )
 from sdcore.features.image.decoding import CHANNELS, decode_image, decode_images, pillow, to_picture
 from sdcore.features.image.encoding import FILES, file_bytes, image_file, image_pixels, png, stored_size
+from sdcore.features.image.ids import meant_type
 from sdcore.features.image.planes import given_plane, plane_file, stored_plane
 from sdcore.features.image.resizing import shrunk, shrunk_size
-from sdcore.features.motion import Drawn, Placement
+from sdcore.features.motion import Drawn, Motion, Placement, Size, moved_planes
 from sdcore.options import StoreOptions
 
 if TYPE_CHECKING:
@@ -50,7 +51,6 @@ class Image(Feature):
     """
 
     kind = "Image"
-    is_picture = True
     _modes: ClassVar[tuple[str, ...]] = tuple(CHANNELS)
     shrink = staticmethod(shrunk)
     shape: tuple[int, ...] | None = None
@@ -85,8 +85,16 @@ class Image(Feature):
         return 4096 if self.resize else super().rows_per_part
 
     @property
+    def is_picture(self) -> bool:
+        return True
+
+    @property
     def is_resizable(self) -> bool:
         return True
+
+    @property
+    def is_shrunk(self) -> bool:
+        return self.resize is not None
 
     def axes(self, format: str | None) -> str:
         return "CHW" if format == "torch" else "HWC"
@@ -113,6 +121,7 @@ class Image(Feature):
         return self._tensor.encode(pixels, staging)
 
     def encode_placed(self, value: Any, staging: Staging) -> tuple[Any, Placement]:
+        value = value.value if isinstance(value, Drawn) else value
         value = file_bytes(value) if isinstance(value, FILES) else value
         cell = self.encode(value, staging)
         before, orientation = stored_size(value)
@@ -131,6 +140,9 @@ class Image(Feature):
         if self._tensor and isinstance(values, np.ndarray) and values.shape[1:] == self.shape:
             return self._tensor.encode_column(values, staging)
         return super().encode_column(values, staging)
+
+    def meant_type(self, value: Any, is_main: bool) -> str | None:
+        return meant_type(value, is_main) if self.follows is None else None
 
     def to_value(self, cell: Any, reading: Reading) -> Any:
         return cell if self.shape else bytes(cell)
@@ -238,32 +250,43 @@ class DeepImage(Image):
             way = picture.of(size, drawn.on)
         else:
             # A depth camera may have a resolution of its own. Steps then refuse to move the two as one.
-            way = Placement(size, 1, size)
-        target: Any = shrunk_size(way.after, self.resize)
+            way = Placement(size, 1, shrunk_size(size, self.resize))  # type: ignore[arg-type]
         if self._tensor is None:
             original = original if plane.dtype == np.uint16 else None
-            return plane_file(plane.astype(np.uint16), original, way._replace(after=target))
-        target = self.shape if self._shrinks_to_shape(way.upright) else target
+            return plane_file(plane.astype(np.uint16), original, way)
+        target: Any = self.shape if self._shrinks_to_shape(way.upright) else way.after
         return self._tensor.encode(way._replace(after=target).planes(plane), _NO_FILES)
 
     def to_value(self, cell: Any, reading: Reading) -> Drawn:
         return Drawn(super().to_value(cell, reading), "upright")
 
+    def after_steps(self, value: Any, unchanged: bool, size_is_fixed: bool) -> Feature | None:
+        if not isinstance(value, np.ndarray) or value.dtype != np.uint16 or value.ndim != 2:
+            return None
+        return self if self.shape in (None, value.shape) else Image(value.shape, DEEP)
+
     def decode(self, cell: Any, reading: Reading) -> Any:
         if not reading.decode:
             return self._file(cell)
         with decoding("an image", reading):
-            plane = cell if self.shape else stored_plane(cell)
+            plane = cell if self.shape else stored_plane(cell).astype(np.uint16, copy=False)
         if reading.format == "torch":
             return torch_module().from_numpy(plane[None].astype(np.float32))
-        return plane if reading.format == "numpy" else pillow().fromarray(plane)
+        return plane
 
     def decode_rows(self, column: Column, reading: Reading) -> Iterable[Any]:
         return [self.decode(cell, reading) for cell in column]
 
     def decode_batch(self, column: Column, reading: Reading) -> Any:
-        arrays = dataclasses.replace(reading, format=reading.format or "numpy")
-        return stack(list(self.decode_rows(column, arrays)))
+        return stack(list(self.decode_rows(column, reading)))
+
+    def moved(self, value: Any, size: Size, motions: Sequence[Motion]) -> Any:
+        return moved_planes(value, size, motions, 0)
+
+    def thumbnail(self, cell: Any, reading: Reading, height: int) -> PIL.Image.Image | None:
+        plane = self.decode(cell, reading)
+        shades = (plane * (255 / max(int(plane.max()), 1))).astype(np.uint8)
+        return Image(shades.shape).thumbnail(shades, reading, height)
 
 
 def _to_torch(batch: np.ndarray) -> Any:

@@ -108,18 +108,19 @@ def _details(build: Build, line: Callable[[str], str] | None) -> CacheDetails:
         skipped = list(islice(build.skipped_inputs(), MAX_SKIPPED_SHOWN))
     class_counts: dict[str, dict[str, int]] = {}
     for column, feature in manifest.features.items():
-        if feature.class_names:
+        if feature.counted_classes:
             tally = manifest.tallies.get(column, {})
             counts = class_counts[column] = {}
-            for index, name in enumerate(feature.class_names):
+            for index, name in enumerate(feature.counted_classes):
                 counts[f"{name} ({index})" if name in counts else name] = int(tally.get(str(index), 0))
             if "-1" in tally:
                 counts["(unlabelled)"] = int(tally["-1"])
+    totals = {name: f.totals(manifest.tallies.get(name, {})) for name, f in manifest.features.items()}
     return CacheDetails(
         manifest.recipe_version,
         manifest.schema,
         class_counts,
-        {column: tally for column, tally in manifest.tallies.items() if column not in class_counts},
+        {column: figures for column, figures in totals.items() if figures},
         manifest.options,
         manifest.provenance,
         manifest.about,

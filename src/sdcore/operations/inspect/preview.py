@@ -8,26 +8,29 @@ from PIL import Image, ImageDraw, ImageFont
 
 from sdcore.errors import SdError, UsageError
 from sdcore.features.base import Reading
+from sdcore.features.rows import followed, main_picture
 from sdcore.layouts import open_rows
 from sdcore.schema import Features
 from sdcore.store.build import Build
 
 _WIDTH, _TILE, _GAP, _LINE, _MOST_LINES = 1100, 96, 12, 18, 6
-_MOST_TILES = _MOST_LINES * (_WIDTH // (_TILE + _GAP))
+# Boxes and their names need more room.
+_ANNOTATED_TILE = 190
 
 
 def draw_preview(build: Build, path: Path) -> None:
     if Image.registered_extensions().get(path.suffix.lower()) not in ("PNG", "JPEG", "WEBP"):
         raise UsageError(f"cannot write a preview as {path.name}", "name a .png, .jpg or .webp file")
     manifest, font = build.manifest, ImageFont.load_default(13)
-    tiles = _tiles(build)
+    side = _ANNOTATED_TILE if followed(manifest.features) else _TILE
+    tiles = _tiles(build, side)
     places, x, y = [], _GAP, 2 * _GAP + _LINE
     for picture, _ in tiles:
         if x > _GAP and x + picture.width + _GAP > _WIDTH:
-            x, y = _GAP, y + _TILE + _LINE + _GAP
+            x, y = _GAP, y + side + _LINE + _GAP
         places.append((x, y))
-        x += max(picture.width, _TILE) + _GAP
-    sheet = Image.new("RGB", (_WIDTH, y + _TILE + _LINE + _GAP), "white")
+        x += max(picture.width, side) + _GAP
+    sheet = Image.new("RGB", (_WIDTH, y + side + _LINE + _GAP), "white")
     pen = ImageDraw.Draw(sheet)
     pen.text(
         (_GAP, _GAP),
@@ -37,33 +40,40 @@ def draw_preview(build: Build, path: Path) -> None:
     )
     for (picture, caption), (x, y) in zip(tiles, places, strict=True):
         sheet.paste(picture, (x, y))
-        while pen.textlength(caption, font) > max(picture.width, _TILE) + _GAP / 2:
+        while pen.textlength(caption, font) > max(picture.width, side) + _GAP / 2:
             caption = caption.removesuffix("…")[:-1] + "…"
-        pen.text((x, y + _TILE + 2), caption, "black", font)
+        pen.text((x, y + side + 2), caption, "black", font)
     path.parent.mkdir(parents=True, exist_ok=True)
     sheet.save(path)
 
 
-def _tiles(build: Build) -> list[tuple[Image.Image, str]]:
+def _tiles(build: Build, side: int) -> list[tuple[Image.Image, str]]:
     backend, reading = open_rows(build), Reading(build)
+    features, pictures = backend.features, followed(backend.features)
 
     def tile(index: int) -> tuple[Image.Image, str]:
-        cells = backend.row(index, list(backend.features))
-        for name, feature in backend.features.items():
-            if picture := feature.thumbnail(cells[name], reading, _TILE):
-                picture.thumbnail((_WIDTH - 2 * _GAP, _TILE))
-                return picture, _caption(backend.features, cells, index)
+        cells = backend.row(index, list(features))
+        for name in sorted(features, key=lambda name: (name not in pictures.values(), name in pictures)):
+            if picture := features[name].thumbnail(cells[name], reading, side):
+                picture.thumbnail((_WIDTH - 2 * _GAP, side))
+                drawn = [other for other, of in pictures.items() if of == name]
+                shown = [label for n in drawn for label in features[n].draw_on(picture, cells[n], reading)]
+                return picture, _caption(features, cells, index, shown)
+        if main_picture(features):
+            return Image.new("RGB", (side, side), "lightgrey"), f"row {index}: no picture"
         raise SdError(
             f"{build.manifest.address} has no column to draw", "previews show images, audio, series and video"
         )
 
-    per_line = max(1, (_WIDTH - _GAP) // (max(tile(0)[0].width, _TILE) + _GAP))
-    count = min(len(backend), per_line * _MOST_LINES, _MOST_TILES)
+    per_line = max(1, (_WIDTH - _GAP) // (max(tile(0)[0].width, side) + _GAP))
+    count = min(len(backend), per_line * _MOST_LINES)
     return [tile(index) for index in np.linspace(0, len(backend) - 1, count).round().astype(int).tolist()]
 
 
-def _caption(features: Features, cells: dict[str, Any], index: int) -> str:
+def _caption(features: Features, cells: dict[str, Any], index: int, shown: list[str]) -> str:
     labels = {name: feature.class_names for name, feature in features.items() if feature.class_names}
     name = "label" if "label" in labels else next(iter(labels), "")
     text = labels[name][cells[name]] if name and cells[name] >= 0 else f"row {index}"
+    if shown:
+        text += f": {', '.join(dict.fromkeys(shown))}"
     return " ".join(text.split())[:200]

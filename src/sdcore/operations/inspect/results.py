@@ -14,7 +14,7 @@ from sdcore.store.side_files import SkippedInput
 class CacheDetails:
     recipe_version: str
     features: list[dict[str, Any]]
-    # By column: rows in each class, and figures such as clips, frames and seconds.
+    # By column: rows or objects in each class, and figures such as clips, frames and seconds.
     class_counts: dict[str, dict[str, int]]
     totals: dict[str, dict[str, int | float]]
     options: StoreOptions

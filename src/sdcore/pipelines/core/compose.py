@@ -6,7 +6,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from sdcore.errors import SdError, UsageError
-from sdcore.pipelines.core.randomness import CURRENT, RandomnessRefused, Run, own_global_generators
+from sdcore.features.rows import annotated
+from sdcore.pipelines.core.randomness import (
+    CURRENT,
+    RandomnessRefused,
+    Run,
+    followers_in,
+    own_global_generators,
+)
 from sdcore.pipelines.core.registry import PIPELINES
 from sdcore.pipelines.core.step import Results, Step, is_built_in, is_thread_safe, missing_key
 from sdcore.pipelines.core.step_files import read_steps
@@ -45,11 +52,13 @@ class Compose:
 
     def __call__(self, results: Mapping[str, Any], seed: int | Sequence[int] | None = None) -> Results:
         """The same `seed` gives the same draws. Without one they are fresh, or those of an outer pipeline."""
+        followers = followers_in(results)
         if seed is None:
-            run = CURRENT.get() or Run(None)
+            run = CURRENT.get() or Run(None, followers=followers)
         else:
-            run = Run(tuple(map(int, seed)) if isinstance(seed, Iterable) else (int(seed),))
-        return run_stages(self.stages, dict(results), run)
+            seeds = tuple(map(int, seed)) if isinstance(seed, Iterable) else (int(seed),)
+            run = Run(seeds, followers=followers)
+        return run_stages(self.stages, annotated(dict(results), followers), run)
 
 
 def _step(entry: Any, scene: Mapping[str, Any] | None) -> Any:
@@ -74,7 +83,7 @@ def run_stages(stages: Sequence[Any], results: Results, run: Run) -> Results:
             results = _call(stage, results, run)
     finally:
         CURRENT.reset(token)
-    return results
+    return annotated(results, run.followers)
 
 
 def _call(step: Any, results: Results, run: Run) -> Results:

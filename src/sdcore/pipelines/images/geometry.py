@@ -1,4 +1,7 @@
-"""Crops, resizes and flips. A step plans operations from the size alone; they then run on every frame."""
+"""Crops, resizes and flips. A step plans operations from the size alone; they then run on every frame.
+
+Each operation is also a `Motion`, by which masks, depths and boxes follow the picture.
+"""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -7,11 +10,14 @@ import numpy as np
 
 from sdcore.arguments import choice
 from sdcore.arrays import is_picture, like
+from sdcore.errors import UsageError
 from sdcore.extras import opencv
 from sdcore.features.image.decoding import to_picture
 from sdcore.features.image.resizing import INTERPOLATIONS, Box, resize
-from sdcore.pipelines.core.randomness import Run, current_run
+from sdcore.features.motion import Size, nearest
+from sdcore.pipelines.core.randomness import Run, current_run, followers_in
 from sdcore.pipelines.core.step import Results, is_built_in
+from sdcore.pipelines.images.following import carried, follow
 from sdcore.pipelines.images.pictures import PictureStep
 
 # torchvision also takes Pillow's numbers for the filters.
@@ -29,6 +35,12 @@ class Crop(NamedTuple):
 
     def __call__(self, pixels: np.ndarray, out: np.ndarray | None) -> np.ndarray:
         return pixels[self.top : self.top + self.height, self.left : self.left + self.width]
+
+    def planes(self, planes: np.ndarray, fill: int) -> np.ndarray:
+        return planes[..., self.top : self.top + self.height, self.left : self.left + self.width]
+
+    def boxes(self, boxes: np.ndarray, size: Size) -> np.ndarray:
+        return boxes - (self.left, self.top) * 2
 
 
 class Pad(NamedTuple):
@@ -52,6 +64,20 @@ class Pad(NamedTuple):
         padded[self.top : self.top + height, self.left : self.left + width] = pixels
         return padded
 
+    def planes(self, planes: np.ndarray, fill: int) -> np.ndarray:
+        margins = [*[(0, 0)] * (planes.ndim - 2), (self.top, self.bottom), (self.left, self.right)]
+        if self.mode == "constant":
+            return np.pad(planes, margins, constant_values=fill)
+        return np.pad(planes, margins, self.mode)
+
+    def boxes(self, boxes: np.ndarray, size: Size) -> np.ndarray:
+        if self.mode != "constant":
+            raise UsageError(
+                f"padding_mode={self.mode!r} would show copies of objects that have no box",
+                'use "constant", or remove the column',
+            )
+        return boxes + (self.left, self.top) * 2
+
 
 class Scale(NamedTuple):
     height: int
@@ -69,6 +95,13 @@ class Scale(NamedTuple):
             return pixels
         return resize(pixels, size, self.interpolation, self.antialias, out, self.box)
 
+    def planes(self, planes: np.ndarray, fill: int) -> np.ndarray:
+        # "nearest" shifts the picture by up to half a pixel, and so must shift its mask.
+        return nearest(planes, (self.height, self.width), centred=self.interpolation != "nearest")
+
+    def boxes(self, boxes: np.ndarray, size: Size) -> np.ndarray:
+        return boxes * ((self.width, self.height) * 2) / (size[::-1] * 2)
+
 
 class Mirror:
     def size_from(self, height: int, width: int) -> tuple[int, int]:
@@ -80,6 +113,12 @@ class Mirror:
         # NumPy copies reversed pixels a byte at a time, 40 times slower.
         flipped: np.ndarray = opencv().flip(pixels, 1, out)
         return flipped
+
+    def planes(self, planes: np.ndarray, fill: int) -> np.ndarray:
+        return planes[..., ::-1]
+
+    def boxes(self, boxes: np.ndarray, size: Size) -> np.ndarray:
+        return boxes[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + (size[1], 0) * 2
 
 
 Operation = Crop | Pad | Scale | Mirror
@@ -123,17 +162,33 @@ class Geometric(PictureStep):
         return [*stages, self]
 
     def apply(self, results: Results) -> None:
-        run, keys = current_run(), self.targets(results)
-        # Every key gets the same draw, so that an image and its mask stay aligned.
-        state = run.random.getstate() if self.random and len(keys) > 1 else None
-        for key in keys:
-            array, layout = self.pixels(results, key)
+        run, followers = current_run(), followers_in(results)
+        leaders = carried(self.targets(results), results, followers)
+        # Every key gets the same draw, so that the two pictures of a pair stay aligned.
+        state = run.random.getstate() if self.random and len(leaders) > 1 else None
+        for key, others in leaders.items():
             if state:
                 run.random.setstate(state)
-            operations = self.plan(array.shape[layout.index("H")], array.shape[layout.index("W")], run)
-            if operations:
-                moved, value = self._on_frames(array, layout, operations), results[key]
-                results[key] = to_picture(moved) if is_picture(value) else like(value, moved)
+            if key in followers:
+                size, others = self._own_size(results, key), [key, *others]
+                operations = self.plan(*size, run)
+            else:
+                array, layout = self.pixels(results, key)
+                size = array.shape[layout.index("H")], array.shape[layout.index("W")]
+                if operations := self.plan(*size, run):
+                    moved, value = self._on_frames(array, layout, operations), results[key]
+                    results[key] = to_picture(moved) if is_picture(value) else like(value, moved)
+            follow(self, results, others, followers, size, operations)
+
+    def _own_size(self, results: Results, key: str) -> Size:
+        """Of a mask or a depth that moves without a picture."""
+        shape = getattr(self.get(results, key), "shape", ())
+        if len(shape) < 2:
+            raise self.refuse(
+                f"{key!r} has no pixels that tell its size",
+                "name its picture in `keys`, and leave decoding on",
+            )
+        return shape[-2], shape[-1]
 
     def _on_frames(self, array: np.ndarray, layout: str, operations: list[Operation]) -> np.ndarray:
         fill = max(

@@ -7,7 +7,7 @@ import numpy as np
 from sdcore.arguments import Keys, choice, key_list
 from sdcore.arrays import as_array, is_picture, is_tensor
 from sdcore.features.image.decoding import picture_pixels
-from sdcore.pipelines.core.randomness import current_run
+from sdcore.pipelines.core.randomness import current_run, followers_in
 from sdcore.pipelines.core.step import Results, Step, media_keys
 from sdcore.pipelines.images.axes import AXIS_ORDERS, likely_layout
 
@@ -21,7 +21,17 @@ class PictureStep(Step):
         self.layout = layout and choice("layout", layout, AXIS_ORDERS)
 
     def targets(self, results: Results) -> list[str]:
-        return self.targets_among(results, current_run().axes)
+        """Without those in which this row of a dataset has no picture."""
+        axes, followers = current_run().axes, followers_in(results)
+        lacking = {key for key in (*axes, *followers) if results.get(key, 0) is None}
+        return [key for key in self.targets_among(results, axes) if key not in lacking]
+
+    def pictures(self, results: Results) -> list[str]:
+        """The targets of a step on colours, which passes over masks and objects even if `keys` has them."""
+        followers = followers_in(results)
+        return [
+            key for key in self.targets(results) if key not in followers or followers[key].feature.is_picture
+        ]
 
     def targets_among(self, present: Container[str], axes: Mapping[str, str]) -> list[str]:
         return media_keys(present, axes, ("image", "video"), "HW") if self.keys is None else self.keys

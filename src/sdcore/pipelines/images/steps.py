@@ -210,7 +210,7 @@ class Normalize(PictureStep):
         self.std = [arguments.number("std", value, low=1e-30) for value in arguments.listed(std)]
 
     def apply(self, results: Results) -> None:
-        for key in self.targets(results):
+        for key in self.pictures(results):
             array, layout = self.pixels(results, key)
             floats = array.astype(np.float32, order="C")
             if array.dtype == np.uint8:
