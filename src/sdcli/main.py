@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import sdcore
-from sdcli.commands import convert, inspect, listing, new, prepare, pull, purge, push, verify
+from sdcli.commands import convert, export, inspect, listing, new, prepare, pull, purge, push, verify
 from sdcli.errors import explained
 
 app = typer.Typer(
@@ -26,6 +26,7 @@ app.command("list")(listing.list_recipes)
 app.command()(new.new)
 app.command()(push.push)
 app.command()(pull.pull)
+app.command()(export.export)
 
 
 def _show_version(wanted: bool) -> None:

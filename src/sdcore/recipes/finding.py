@@ -14,6 +14,7 @@ from pathlib import Path
 
 from sdcore.errors import RecipeError, SourceError, UsageError, blaming
 from sdcore.recipes.base import BaseDatasetBuilder, BuilderClass, recipe_classes
+from sdcore.recipes.own.hf.hub_cache import hub_name
 from sdcore.store.address import Address, is_path, name_from_path, name_key
 from sdcore.store.manifest import Origin, Reading
 from sdcore.store.root import PathLike, absolute
@@ -143,7 +144,7 @@ def _open_data(origin: Origin, name: str | None, reading: Reading) -> Recipe:
 
 def default_name(path: Path) -> str:
     """Of a user's own files. Every YOLO export has a `data.yaml`, so that goes by its folder's name."""
-    return name_from_path(path.parent if path.name == "data.yaml" else path)
+    return hub_name(path) or name_from_path(path.parent if path.name == "data.yaml" else path)
 
 
 def _must_find(name: str) -> BuilderClass:

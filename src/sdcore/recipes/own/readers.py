@@ -21,8 +21,10 @@ READERS = {
     "voc": "annotated.voc:Voc",
     "captions": "annotated.captions:Captions",
     "table": "tabular.reader:Tables",
+    "hf": "hf.reader:HuggingFace",
     "webdataset": "webdataset:Shards",
     "arrays": "arrays.reader:Arrays",
+    "export": "exported.reader:Export",
 }
 
 

@@ -1,0 +1,1 @@
+"""`sd export`: a writer for each `--to`, and what they share."""

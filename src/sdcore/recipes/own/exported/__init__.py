@@ -1,0 +1,1 @@
+"""What `sd export` writes, and `--read-as export`, which reads it back."""
