@@ -57,7 +57,9 @@ class Image(Feature):
     mode: str | None = None
     resize: int | None = None
 
-    def __new__(cls, shape: Any = None, mode: Any = None, *others: Any, **named: Any) -> Image:
+    def __new__(
+        cls, shape: Any = None, mode: Any = None, resize: Any = None, *more: Any, **named: Any
+    ) -> Image:
         return super().__new__(DeepImage if cls is Image and mode == DEEP else cls)
 
     def __post_init__(self) -> None:
