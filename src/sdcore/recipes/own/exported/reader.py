@@ -37,11 +37,16 @@ class Export(Reader):
             raise SourceError(f"{self.path} is not a folder", "unpack the export, and give its folder")
         self.description = read_description(self.path)
         self.table = self.description.table
+        self._rows = {split: sum(map(self._count, each)) for split, each in self.description.splits.items()}
+
+    def _count(self, shard: Shard) -> int:
+        path = self.path / shard.path
+        # The metadata of a folder is there to be edited.
+        is_edited = self.description.to == "folder" and path.is_file()
+        return sum(1 for _ in records(path)) if is_edited else shard.rows
 
     def _splits(self) -> Mapping[str, Split]:
-        return {
-            split: Split(sum(s.rows for s in shards)) for split, shards in self.description.splits.items()
-        }
+        return {split: Split(rows) for split, rows in self._rows.items()}
 
     def _info(self) -> DatasetInfo:
         return DatasetInfo(self.table.features, **vars(self.description.about))
@@ -59,9 +64,11 @@ class Export(Reader):
 
     def _findings(self) -> Iterator[str | Caution]:
         description = self.description
-        rows = {split: sum(shard.rows for shard in shards) for split, shards in description.splits.items()}
-        counts = ", ".join(f"{split} {count:,}" for split, count in rows.items())
+        counts = ", ".join(f"{split} {count:,}" for split, count in self._rows.items())
         yield f"found an export of {description.name} to {description.to}: {counts}"
+        for split, shards in description.splits.items():
+            if (exported := sum(shard.rows for shard in shards)) != self._rows[split]:
+                yield Caution(f"{shards[0].path} lists {self._rows[split]:,} rows, and had {exported:,}")
         if others := sorted(self._on_disk().keys() - description.own_files(self.path)):
             named = first_few([as_text(name) for name in others], 3)
             yield Caution(f"ignored files that are no part of the export: {len(others):,}, such as {named}")
@@ -78,7 +85,6 @@ class Export(Reader):
             path = self.path / shard.path
             if not path.is_file():
                 raise SourceError(f"{path} is missing", _AGAIN)
-            # The metadata of a folder is there to be edited.
             if self.description.to != "folder" and sha256_of(path) != shard.sha256:
                 raise SourceError(f"{path} is not as it was exported: its SHA-256 differs", _AGAIN)
             yield from rows[self.description.to](shard)

@@ -289,8 +289,7 @@ def column_of(name: str, kind: pa.DataType, described: Any, is_whole: bool = Fal
             item = storage_type(item.value_type)
         if shape and "[]" not in name and (numbers := Scalars(name, item)).is_number:
             return Arrays(name, shape, numbers.dtype)
-        of_items = described[0] if isinstance(described, list) else (described or {}).get("feature")
-        items = column_of(f"{name}[]", kind.value_type, of_items)
+        items = column_of(f"{name}[]", kind.value_type, _of_items(described))
         return Lists(name, items, getattr(kind, "list_size", -1), is_whole)
     if _types.is_nested(kind) or _types.is_interval(kind):
         raise SourceError(
@@ -300,9 +299,16 @@ def column_of(name: str, kind: pa.DataType, described: Any, is_whole: bool = Fal
     return Scalars(name, kind)
 
 
+def _of_items(described: Any) -> Any:
+    if isinstance(described, list):
+        return described[0]
+    # `datasets` 2.21 has the items of a LargeList under "dtype".
+    return described.get("feature") or described.get("dtype") if kind_of(described) in _LISTS else None
+
+
 def _of_field(described: Any, name: str) -> Any:
     if kind_of(described) in _LISTS:
-        return [_of_field(described["feature"], name)]
+        return [_of_field(_of_items(described), name)]
     return described.get(name) if isinstance(described, dict) and not kind_of(described) else None
 
 

@@ -33,7 +33,7 @@ from sdcore.store.address import check_name
 from sdcore.store.manifest import Reading
 
 _SAMPLED_ROWS = 64
-# Parts grow from the first size to the second, so that small data uses every core and large data has few files.
+# Parts grow from the first size to the second: small data uses every core, and large data has few files.
 _PART_BYTES = 16 << 20, 200 << 20
 
 
@@ -203,6 +203,11 @@ class HuggingFace(Reader):
             if name != column.name and not isinstance(column, ObjectField):
                 yield f"the column {column.name} is called {name}"
         yield from self._notes
+        for column in (column for column in self.columns.values() if type(column) is plain.Scalars):
+            if column.dtype == "binary":
+                yield f"{column.name}: stored as plain bytes; --media {column.name} reads them as files"
+            elif column.name == "label" and column.dtype.startswith(("int", "uint", "string")):
+                yield "label: the files record no class names; --label label makes classes of its values"
         others = (name for name in self.scan.others.names if not is_data(name) and not is_description(name))
         ignored = Counter(posixpath.splitext(name)[1].lower() for name in others if "blobs/" not in name)
         if not self._stamp:
@@ -215,7 +220,8 @@ class HuggingFace(Reader):
     def _fingerprint(self, split: str) -> str:
         stamps = [(file.name, stamp_of(str(file.path))[0]) for file in self.layout.files(split)]
         forms = [column.form for column in self.columns.values() if isinstance(column, Objects)]
-        return f"{digest(json.dumps([self.features.to_json(), stamps, forms, self.reading.drawn_on, self._stamp])):x}"
+        facts = [self.features.to_json(), stamps, forms, self.reading.drawn_on, self._stamp]
+        return f"{digest(json.dumps(facts)):x}"
 
     def _changed_input(self) -> Path | None:
         return self.scan.changed_file(list(MEDIA) if self._stamp else (), is_data)
