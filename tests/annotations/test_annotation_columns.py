@@ -23,7 +23,7 @@ PLAIN = {
             "score": Value("float32", nullable=True),
             "pair": Array((2,), "int16"),
             "trail": Array((None,), "float32"),
-            "tags": Sequence(Struct({"text": Value("string"), "side": ClassLabel(["left", "right"])})),
+            "tags": Sequence(Struct({"text": Value("binary"), "side": ClassLabel(["left", "right"])})),
         }
     ),
 }
@@ -31,7 +31,7 @@ PAIR = {"image": FEATURES["image"], "objects": FEATURES["objects"]}
 
 
 def plain_row(n):
-    tags = [{"text": "é", "side": "right"}] * n
+    tags = [{"text": b"\xff", "side": "right"}] * n
     meta = {"rank": n, "score": n or None, "pair": [n, -n], "trail": [0.5] * n, "tags": tags}
     return {"points": [[n, at] for at in range(n)], "meta": meta}
 
@@ -47,7 +47,10 @@ def test_every_format_gives_the_stored_values(layout):
             assert_aligned(row)
             assert row["objects"]["boxes"].tolist() == BOXES[:n].tolist()
             assert row["points"].shape == (n, 2) and row["points"].tolist() == plain_row(n)["points"]
-            assert (row["meta"]["score"], row["meta"]["tags"]) == (n or None, [{"text": "é", "side": 1}] * n)
+            assert (row["meta"]["score"], row["meta"]["tags"]) == (
+                n or None,
+                [{"text": b"\xff", "side": 1}] * n,
+            )
     row = dataset[0]
     assert (row["mask"][4, 2], row["depth"][0, 0], row["depth"].dtype) == (1, 1234, np.uint16)
     assert (row["objects"]["boxes"].dtype, row["objects"]["labels"].dtype) == (np.float32, np.int64)
@@ -100,19 +103,29 @@ def test_a_nullable_column_reads_none(layout, absent):
                 assert (row["cube"].tolist(), row["meta"]["pair"].tolist()) == ([[1, 0], [0, 1]], [2, -2])
 
 
-def test_none_collates_in_the_torch_format():
-    pytest.importorskip("torch")
-    features = {"image": Nullable(Image()), "age": Value("int64", nullable=True)}
-    rows = [{"image": None, "age": 3}, {"image": annotated()["image"], "age": None}]
+def test_none_and_free_lengths_collate_in_every_loader():
+    stock = pytest.importorskip("torch").utils.data.DataLoader
+    features = {"image": Nullable(Image()), "age": Value("int64", nullable=True)} | PLAIN
+    picture = annotated()["image"]
+    rows = [
+        {"image": image, "age": age} | plain_row(n)
+        for image, age, n in [(None, 3, 0), (picture, None, 1), (picture, 5, 2), (picture, 6, 2)]
+    ]
     dataset = build(rows, features).with_format("torch")
     for view in (
         dataset,
         dataset.with_transform(dict),
         dataset.with_pipeline([{"type": "Resize", "size": 32}]),
     ):
-        batch = next(iter(view.batches(2)))
-        assert batch["age"] == [3, None] and batch["image"][0] is None
-        assert batch["image"][1].shape == (3, *SIZE)
+        stream = view.as_iterable(shuffle=False, batch_size=2)
+        for mixed, whole in view.batches(2), view.loader(2), stock(view, 2), stock(stream, 2):
+            assert mixed["age"] == [3, None] and whole["age"].tolist() == [5, 6]
+            assert mixed["image"][0] is None and mixed["image"][1].shape == (3, *SIZE)
+            assert [each.tolist() for each in mixed["points"]] == [[], [[1, 0]]]
+            assert mixed["meta"]["score"] == [None, 1] and mixed["meta"]["rank"].tolist() == [0, 1]
+            assert type(whole["image"]) is type(whole["points"]) is type(whole["meta"]["trail"]) is list
+            assert whole["meta"]["tags"] == [[{"text": b"\xff", "side": 1}] * 2] * 2
+    assert next(iter(stock(dataset.select_columns("age").with_format(None), 2)))["age"] == [3, None]
 
 
 def test_masks_are_those_of_pycocotools():

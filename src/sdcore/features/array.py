@@ -46,6 +46,10 @@ class Array(Feature):
         return self.shape[0] is None
 
     @property
+    def is_uneven(self) -> bool:
+        return self._is_ragged
+
+    @property
     def _fixed(self) -> tuple[int, ...]:
         return self.shape[self._is_ragged :]
 

@@ -112,6 +112,11 @@ class Feature(ABC):
     def holds_nulls(self) -> bool:
         return False
 
+    @property
+    def is_uneven(self) -> bool:
+        """Whether a batch holds a list where torch's default collate would try to stack."""
+        return False
+
     @abstractmethod
     def arrow_type(self) -> pa.DataType: ...
 

@@ -39,6 +39,10 @@ class Nullable(Feature):
         return True
 
     @property
+    def is_uneven(self) -> bool:
+        return True
+
+    @property
     def is_picture(self) -> bool:
         return self.feature.is_picture
 

@@ -31,8 +31,7 @@ class Sequence(Feature):
     length: int = -1
 
     def __post_init__(self) -> None:
-        plain = isinstance(self.feature, Struct) and self.feature.is_light
-        if not plain and not isinstance(self.feature, Value | ClassLabel | Sequence):
+        if not _is_plain(self.feature):
             raise RecipeError(
                 f"a Sequence cannot hold {self.feature!r}",
                 "it holds Value, ClassLabel, Sequence or a Struct of those; use an Array, Series or Video "
@@ -45,6 +44,10 @@ class Sequence(Feature):
     @property
     def is_light(self) -> bool:
         return True
+
+    @property
+    def is_uneven(self) -> bool:
+        return self.feature.is_uneven
 
     def as_read(self, cell: Any) -> Any:
         return self.to_arrow([cell])[0].as_py()
@@ -84,3 +87,10 @@ class Sequence(Feature):
         item = self.feature
         plain = isinstance(item, Value) and not item.nullable and item.dtype not in ("string", "binary")
         return item.dtype if isinstance(item, Value) and plain else None
+
+
+def _is_plain(feature: Feature) -> bool:
+    """Whether Arrow's own Python values are what it reads as."""
+    if isinstance(feature, Struct):
+        return all(map(_is_plain, feature.fields.values()))
+    return isinstance(feature, Value | ClassLabel | Sequence)

@@ -38,6 +38,10 @@ class Struct(Feature):
     def is_light(self) -> bool:
         return all(feature.is_light for feature in self.fields.values())
 
+    @property
+    def is_uneven(self) -> bool:
+        return True
+
     def arrow_type(self) -> pa.DataType:
         return pa.struct({name: feature.arrow_type() for name, feature in self.fields.items()})
 

@@ -117,7 +117,7 @@ class StableDataset:
         request = self._view.request(keys)
         rows = self._reader.rows(request)
         self._view.note_read(request.positions)
-        return rows
+        return self._reader.formatter.for_torch(rows)
 
     def __iter__(self) -> Iterator[Any]:
         return self._view.rows_at(range(len(self)))

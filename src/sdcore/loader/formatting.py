@@ -13,6 +13,7 @@ from sdcore.draws import Draws
 from sdcore.features.base import Column, Feature, Reading, stack
 from sdcore.features.rows import Followers, annotated, axes_of, followers_among
 from sdcore.layouts.backend import DeferredField
+from sdcore.loader.uneven_rows import StockCollation
 
 if TYPE_CHECKING:
     from sdcore.features.video.decode_config import VideoDecodeConfig
@@ -63,6 +64,10 @@ class Formatter:
         """Of each column of media, as its rows hold it."""
         known = axes_of(self.features, self.followers, self.reading.format)
         return known | ({self.video_decode.column: self.video_decode.layout} if self.video_decode else {})
+
+    @cached_property
+    def for_torch(self) -> StockCollation:
+        return StockCollation(self.features)
 
     def row(self, cells: Row) -> Row:
         """One row, by the shortest way; videos stay undecoded."""

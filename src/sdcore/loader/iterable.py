@@ -96,7 +96,7 @@ class IterableView(_data.IterableDataset):  # type: ignore[name-defined]
                 self._warn_of_repeat()
             row = call(self._transform, row) if self._transform else row
             self._yielded += 1
-            yield row
+            yield view.reader.formatter.for_torch([row])[0]
         if counts and epoch == self._epoch.value:
             self._passes.value += 1
 

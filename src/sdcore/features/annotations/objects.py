@@ -69,6 +69,10 @@ class Objects(Feature):
         return 256
 
     @property
+    def is_uneven(self) -> bool:
+        return True
+
+    @property
     def follows(self) -> str:
         return self.of or ""
 
