@@ -80,7 +80,21 @@ def _next_epoch(loop: Any) -> int:
 
 
 def lightning_starts_epoch() -> bool:
-    return calling("_set_sampler_epoch") is not None and calling("_FitLoop.on_advance_start") is not None
+    """Whether a Trainer is telling its training loader the epoch.
+
+    Resumed from an epoch's last step, it would not count the next as begun. Its checkpoints would then seem
+    to lie between epochs, and it would restore no loader from them. That is corrected here.
+    """
+    caller = calling("_set_sampler_epoch") and calling("_FitLoop.on_advance_start")
+    if not caller:
+        return False
+    loop = caller["self"]
+    if (
+        loop.restarted_mid_epoch
+        and loop.epoch_progress.current.started == loop.epoch_progress.current.processed
+    ):
+        loop.reset_restart_stage()
+    return True
 
 
 def lightning_resumes_within(steps: int, steps_left: int) -> int | None:
@@ -93,10 +107,15 @@ def lightning_resumes_within(steps: int, steps_left: int) -> int | None:
         return None
     loop = caller["self"]
     batches, limits = loop.epoch_loop.batch_progress, loop._combined_loader.limits
+    if (epochs := loop.epoch_progress).current.started == epochs.current.processed:
+        # With `max_steps` it would go on with the counts of a finished epoch, and end the next after one step.
+        epochs.current.completed, epochs.total.completed = epochs.current.processed, epochs.total.processed
+        if batches.is_last_batch:
+            batches.reset_on_run()
     if batches.is_last_batch or not steps_left or not batches.current.ready > 0:
         return None
     if limits == [steps]:
         shift = steps - steps_left - batches.current.ready
         for count in ("ready", "started", "processed", "completed"):
-            setattr(batches.current, count, max(getattr(batches.current, count) + shift, 0))
+            setattr(batches.current, count, getattr(batches.current, count) + shift)
     return _next_epoch(loop)
