@@ -63,7 +63,7 @@ def test_masks_are_those_of_pycocotools(tmp_path):
     ("train", "val", "pictures", "given"),
     [
         ("train/_annotations.coco.json", "valid/_annotations.coco.json", ("train", "valid"), "{}"),
-        ("annotations/instances_Train.json", "annotations/instances_Validation.json", ("images/Train", "images/Validation"), "{}"),
+        ("annotations/instances_Train.json", "annotations/Val.json", ("images/Train", "images/Val"), "{}"),
         ("train/labels.json", "validation/labels.json", ("train/data", "validation/data"), "{}"),
         ("train.json", "val.json", ("images/train", "images/val"), "C:\\Users\\me\\{}"),
     ],

@@ -6,7 +6,7 @@ import pytest
 
 import sdcore
 from support.catalogue import write_archive
-from support.layouts import built, coco, packed, photo
+from support.layouts import built, coco, mask_file, packed, photo
 from support.own_data import rows
 
 PHOTO = photo()
@@ -42,7 +42,14 @@ def reading(source, **options):
         ("bullet_train test_tube", "train:2", "bullet_train test_tube"),
         ("training/old match/old", "train:2", "match training"),
         ("photo sketch", "train:2", "photo sketch"),
-        ("high low", "train:2", "high low"),
+        ("face face_mask", "train:2", "face face_mask"),
+        ("mask photo", "train:2", "mask photo"),
+        ("masks no_masks", "train:2", "masks no_masks"),
+        ("target non_target", "train:2", "non_target target"),
+        ("caption image table", "train:3", "caption image table"),
+        ("trainval/cat trainval/dog test/cat", "train:2 test:1", "cat dog"),
+        ("train/cat train/dog test/images", "train:2 test:1", "cat dog"),
+        ("val2017", "validation:1", ""),
         ("label bottle cap", "train:3", "bottle cap label"),
     ],
 )
@@ -54,15 +61,21 @@ def test_what_needs_no_flag(tmp_path, folders, splits, classes):
 @pytest.mark.parametrize(
     ("folders", "others", "sign"),
     [
-        ("trainA trainB testA", {}, "would all be train"),
+        ("trainA trainB testA", {}, "look like splits"),
+        ("train/cat val/cat dev/cat", {}, "dev, val would all be validation"),
+        ("a/images b/images", {"a/masks/x.png": PHOTO}, "parts of one example"),
+        ("image", {"mask/x.png": PHOTO}, "parts of one example"),
+        ("xray", {"lungs/pic_1.png": mask_file(1)}, "parts of one example"),
+        ("cat", {"cat/pic_1.png": mask_file(1)}, "parts of one example"),
+        ("cat", {"cat/0_input.jpg": PHOTO, "cat/0_target.jpg": PHOTO}, "parts of one example"),
         ("cats_train dogs_train cats_test dogs_test", {}, "would all be"),
         ("training testing unlabelled", {}, "look like splits"),
         ("input target", {}, "parts of one example"),
         ("train/LR train/HR", {}, "parts of one example"),
         ("images", {"masks/other.png": PHOTO}, "parts of one example"),
         ("train_images", {"train_masks/x.png": PHOTO}, "parts of one example"),
-        ("cat dog", {"cat/pic_1.json": "{}", "dog/pic_1.json": "{}"}, "a file of their name"),
-        ("images", {"labels/pic_1.txt": "Car 0 0 -1.5 599 156"}, "a file of their name"),
+        ("cat dog", {"cat/pic_1.json": "{}", "dog/pic_1.json": "{}"}, "names of its media"),
+        ("images", {"labels/pic_1.txt": "Car 0 0 -1.5 599 156"}, "names of its media"),
         ("images", {"boxes.json": '{"pic_1.jpg": [1, 2, 3, 4]}'}, "names its media"),
         ("images", {"list.txt": "images/pic_1.jpg 3"}, "names its media"),
         ("images", {"imagelabels.mat": b"\0"}, "seems to hold the labels"),
@@ -90,6 +103,12 @@ def test_archives_named_after_splits_give_them(tmp_path):
         "train": [(0,), (1,)],
         "validation": [(1,)],
     }
+    assert reading(tmp_path / "source", read_as="classes") == ("train:3", "cat dog")
+
+
+def test_a_few_files_with_the_names_of_pictures_are_named(tmp_path):
+    plan = sdcore.prepare(source_of(tmp_path, "a b c", {"a/pic_1.json": "{}"}), dry_run=True)
+    assert plan.reader == "classes" and any("a/pic_1.json" in line for line in plan.notes)
 
 
 def test_a_limit_names_the_classes_that_it_leaves_out(tmp_path):

@@ -47,6 +47,16 @@ def test_masks_and_depth_are_exact(tmp_path, packing):
     assert train[0]["depth"].max() == 1234 and train.features["mask"].names == ["ground", "cat", "dog"]
 
 
+def test_folders_around_the_pictures_are_classes_unless_each_split_has_its_own(tmp_path):
+    def columns(name, *folders):
+        files = {f"{folder}/{n}.jpg": photo() for folder in folders for n in "12"}
+        files |= {f"{folder}/{n}_mask.png": mask_file(1) for folder in folders for n in "12"}
+        return built(packed(tmp_path / name, files), force=True)[0]["train"]
+
+    assert rows(columns("a", "benign", "malignant"), "label") == [(0,), (0,), (1,), (1,)]
+    assert "label" not in columns("b", "train/ulm", "train/jena", "val/lindau").features
+
+
 def test_white_is_a_class_in_a_black_and_white_mask(tmp_path):
     source = packed(tmp_path, {"images/a.jpg": photo(), "masks/a.png": image_file(ids(255))})
     train = built(source)[0]["train"]

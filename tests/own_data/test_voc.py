@@ -48,6 +48,16 @@ def test_read_as_masks_takes_the_segmentation_task(tmp_path):
     assert splits["train"].features["mask"].names[12] == "dog"
 
 
+def test_a_list_of_classes_without_the_background_names_the_masks_from_1(tmp_path):
+    files = {"JPEGImages/a.jpg": photo(), "Annotations/a.xml": voc(("cat", 1, 1, 10, 5))}
+    files |= {"SegmentationClass/a.png": mask_file(1), "classes.txt": "cat\ndog"}
+    features = built(packed(tmp_path, files))[0]["train"].features
+    assert (features["objects"].names, features["mask"].names) == (
+        ["cat", "dog"],
+        ["background", "cat", "dog"],
+    )
+
+
 def test_xml_beside_the_pictures(tmp_path):
     files = {
         "train/1.jpg": photo(),

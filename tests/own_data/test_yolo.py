@@ -3,6 +3,7 @@ import pytest
 from pycocotools import mask as coco_masks
 
 import sdcore
+from support.catalogue import write_archive
 from support.layouts import HEIGHT, WIDTH, bad_inputs, built, packed, packings, photo
 from support.own_data import rows
 
@@ -13,7 +14,8 @@ BOX = [15, 0, 25, 10]
 @packings
 def test_a_roboflow_export(tmp_path, packing):
     files = {
-        "data.yaml": "train: ../train/images\nval: ../valid/images\ntest: ../test/images\nnc: 2\nnames: [no, 007]",
+        "data.yaml": "train: ../train/images\nval: ../valid/images\ntest: ../test/images\n"
+        "nc: 2\nnames: [no, 007]",
         "README.roboflow.txt": "Exported",
         "train/images/a.jpg": photo(),
         "train/images/b.jpg": photo(),
@@ -34,7 +36,7 @@ def test_a_roboflow_export(tmp_path, packing):
     ("files", "train", "val"),
     [
         (
-            {"pets.yaml": "path: ../datasets/pets\ntrain: images/a\nval: [images/b]\ntest:\nnames:\n  0: cat\n  1: dog"},
+            {"pets.yaml": "path: ../pets\ntrain: images/a\nval: [images/b]\ntest:\nnames:\n 0: cat\n 1: dog"},
             ("images/a/1.jpg", "labels/a/1.txt"),
             ("images/b/1.jpg", "labels/b/1.txt"),
         ),
@@ -65,6 +67,17 @@ def test_names_and_splits_of_other_tools(tmp_path, files, train, val, packing):
     }
     assert found == {"train": [(train[0], 1)], "validation": [(val[0], 0)]}
     assert splits["train"].features["objects"].names == ["cat", "dog"]
+
+
+def test_archives_named_after_splits_keep_their_labels_apart(tmp_path):
+    for name, label in [("train", "0"), ("val", "1")]:
+        files = {"images/1.jpg": photo(), "labels/1.txt": label + ROW[1:]}
+        write_archive(tmp_path / f"source/{name}.zip", files)
+    splits, _ = built(tmp_path / "source")
+    assert {name: split[0]["objects"]["labels"].tolist() for name, split in splits.items()} == {
+        "train": [0],
+        "validation": [1],
+    }
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")

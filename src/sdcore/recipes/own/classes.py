@@ -37,8 +37,8 @@ class ClassFolders(Reader):
         for entry in scan.open(filter(is_metadata, scan.others.names)):
             self.metadata.read(entry)
         self.tree = self._tree()
-        if reading.reader == "classes" and not reading.read_as:
-            check_class_folders(scan, self.listing, self.tree)
+        is_last_resort = reading.reader == "classes" and not reading.read_as
+        self._doubts = check_class_folders(scan, self.listing, self.tree) if is_last_resort else []
         self._undescribed = self.metadata.match(self.listing.names)
         self.rows: Counter[str] = Counter()
         self._unlabelled = 0
@@ -75,7 +75,8 @@ class ClassFolders(Reader):
                 f"{scan.source} holds no images, audio or video{others}",
                 "media files are known by their extensions; for other data, `sd new NAME` starts a recipe",
             )
-        return scan.media[scan.kind]
+        listing = scan.media[scan.kind]
+        return listing if self.reading.read_as == "classes" else listing.unpacked
 
     def _tree(self) -> FolderTree:
         literal = self.reading.read_as == "classes"
@@ -133,8 +134,9 @@ class ClassFolders(Reader):
                     )
             return
         for entry in entries(self.path, self.scan.depth):
-            if entry.folder in places and kind in entry.kinds:
-                split, label = places[entry.folder]
+            folder = self.listing.packed.get(entry.name.rpartition("/")[0], entry.folder)
+            if folder in places and kind in entry.kinds:
+                split, label = places[folder]
                 value = content(entry, kind)
                 row = (
                     value if isinstance(value, BadInput) else self._row({kind: value}, entry.name, label, {})
@@ -221,7 +223,10 @@ class ClassFolders(Reader):
         yield from self._label_findings()
         if name := self.tree.class_named_like_split:
             yield f"the folder {name} is not taken for a split: it lies among other classes"
+        if self.tree.joined:
+            yield f"the splits of these folders are joined: {first_few(self.tree.joined)}"
         yield from self._metadata_findings()
+        yield from self._doubts
         if outside := len(listing) - self.rows.total():
             pairs = zip(listing.names, listing.folders, strict=True)
             example = next(name for name, folder in pairs if folder not in self.tree.places)

@@ -3,8 +3,10 @@
 import os
 import unicodedata
 from array import array
+from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,6 +16,7 @@ from sdcore.errors import BadInput
 from sdcore.features.image.decoding import MAX_FILE_BYTES
 from sdcore.features.video.values import VideoFile
 from sdcore.recipes.own.kinds import KindFinder
+from sdcore.recipes.own.names import split_folders
 from sdcore.sources.archives.member import MAX_READ_BYTES, Member
 from sdcore.sources.archives.names import LeftOut
 from sdcore.sources.archives.reading import contents
@@ -133,6 +136,8 @@ class Listing:
     folders: list[str] = field(default_factory=list)
     digests: "array[int]" = field(default_factory=lambda: array("Q"))
     largest: int = 0
+    # The folders in archives, each by its path through them.
+    packed: dict[str, str] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.names)
@@ -149,3 +154,25 @@ class Listing:
         self.names.append(entry.name)
         self.digests.append(file_digest(entry.name, stamp))
         self.largest = max(self.largest, size)
+        if entry.stamp:
+            self.packed[entry.name.rpartition("/")[0]] = entry.folder
+
+    @cached_property
+    def unpacked(self) -> "Listing":
+        """As if `train.zip` and `val.zip` lay in folders of their names, unless they hold such folders."""
+        inside = defaultdict(list)
+        for through in self.packed:
+            if archive := next(filter(is_archive_name, through.split("/")), None):
+                inside[archive].append(through)
+        named = split_folders(archive.partition(".")[0] for archive in inside)
+        if len(set(named.values())) < 2:
+            return self
+        packed = dict(self.packed)
+        splits = split_folders(step for folder in packed.values() for step in folder.split("/"))
+        for archive, paths in inside.items():
+            split = named.get(archive.partition(".")[0])
+            if split and any(splits.keys().isdisjoint(packed[path].split("/")) for path in paths):
+                packed |= {path: f"{split}/{packed[path]}".rstrip("/") for path in paths}
+        pairs = zip(self.names, self.folders, strict=True)
+        folders = [packed.get(name.rpartition("/")[0], folder) for name, folder in pairs]
+        return replace(self, folders=folders, packed=packed)

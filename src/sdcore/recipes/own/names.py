@@ -19,11 +19,14 @@ _SPLIT_OF_WORD = SPLIT_OF_FOLDER | {
     "eval": "validation",
     "evaluation": "validation",
     "testing": "test",
+    "trn": "train",
+    "tst": "test",
 }
 PICTURE_WORDS = _each(
     "image images img imgs jpegimages pngimages picture pictures pics photo photos rgb frames input "
-    "inputs original originals leftimg8bit"
+    "inputs original originals leftimg8bit sat"
 )
+_NEVER_CLASSES = _each("images img imgs jpegimages pngimages input inputs leftimg8bit")
 MASK_WORDS = _each(
     "mask masks label labels labelids annotation annotations ann anns annot annots gt gts groundtruth "
     "gtfine gtcoarse seg segs segmentation segmentations segmentationclass segmentationobject semantic "
@@ -72,14 +75,33 @@ def is_just_split(name: str) -> bool:
 
 def split_folders(names: Iterable[str]) -> dict[str, str]:
     """Of these folders' names, those that stand for splits. `asl_train` does so only beside `asl_test`."""
-    named = {name: split for name in set(names) if (split := split_named(name))}
+    names = set(names)
+    named = {name: split for name in names if (split := split_named(name))}
     rests = {name: tuple(w for w in without_roles(name) if w not in _SPLIT_OF_WORD) for name in named}
     splits_of_rest = defaultdict(set)
     for name, rest in rests.items():
         splits_of_rest[rest].add(named[name])
-    return {n: split for n, split in named.items() if is_just_split(n) or len(splits_of_rest[rests[n]]) > 1}
+    found = {n: split for n, split in named.items() if is_just_split(n) or len(splits_of_rest[rests[n]]) > 1}
+    if set(found.values()) == {"test"}:
+        found |= {name: "train" for name in names if is_trainval(name)}
+    return found
+
+
+def is_trainval(name: str) -> bool:
+    return "".join(words(name)) in ("trainval", "trainvalid", "trainvalidation")
 
 
 def is_just_pictures(name: str) -> bool:
     """Such as `images` and `JPEGImages`."""
     return not without_roles(name) and not PICTURE_WORDS.isdisjoint(words(name))
+
+
+def is_never_a_class(name: str) -> bool:
+    """`images` and `train_imgs` only say that pictures lie there. `photo` and `original` may be classes."""
+    said = set(words(name))
+    return bool(said & _NEVER_CLASSES) and said <= PICTURE_WORDS | _FILLERS | _SPLIT_OF_WORD.keys()
+
+
+def is_plain_pictures(name: str) -> bool:
+    """Whether a folder of masks beside it settles that it is no class."""
+    return is_never_a_class(name) or name.lower() in ("image", "rgb")

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from sdcore.errors import SourceError
 from sdcore.recipes.own.annotated.base import Annotated, text_of
 from sdcore.recipes.own.annotated.pairing import File, files
-from sdcore.recipes.own.names import is_just_split, split_named, words
+from sdcore.recipes.own.names import is_just_split, is_trainval, split_named
 
 _NAME_FILES = (
     "classes.txt",
@@ -49,6 +49,6 @@ def split_lists(candidates: Iterable[File]) -> Mapping[File, str]:
     candidates = list(candidates)
     lists = {file: split_named(file.stem) or "" for file in candidates if is_just_split(file.stem)}
     with_train = {file.folder for file, split in lists.items() if split == "train"}
-    both = [file for file in candidates if "".join(words(file.stem)) == "trainval"]
+    both = [file for file in candidates if is_trainval(file.stem)]
     with_train |= {file.folder for file, split in lists.items() if split == "validation"}
     return lists | {file: "train" for file in both if file.folder not in with_train}

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
@@ -16,12 +16,21 @@ from sdcore.features.image.decoding import load_picture
 from sdcore.features.image.encoding import file_bytes
 from sdcore.features.image.feature import Image
 from sdcore.features.image.planes import given_plane
+from sdcore.features.scalar import ClassLabel
 from sdcore.recipes.own.annotated.base import Annotated, Fault, lines_of, no_picture
 from sdcore.recipes.own.annotated.lists import class_lines, split_lists
 from sdcore.recipes.own.annotated.pairing import File, Pairing, files, twin
 from sdcore.recipes.own.listing import content
-from sdcore.recipes.own.names import DEPTH_WORDS, MASK_WORDS, PICTURE_WORDS, words
+from sdcore.recipes.own.names import (
+    DEPTH_WORDS,
+    MASK_WORDS,
+    PICTURE_WORDS,
+    is_plain_pictures,
+    without_roles,
+    words,
+)
 from sdcore.recipes.own.scan import Scan
+from sdcore.recipes.own.tree import FolderTree
 
 _VOC_CLASSES = """aeroplane bicycle bird boat bottle bus car cat chair cow diningtable dog horse motorbike
     person pottedplant sheep sofa train tvmonitor"""
@@ -74,7 +83,11 @@ class Masks(Annotated):
             return None
         pairing = Pairing(roles["image"])
         paired = [file for file in others if pairing.mirrored(file)]
-        return paired[0].shown if 2 * len(paired) >= len(others) else None
+        if 2 * len(paired) < len(others):
+            return None
+        # The photos of the class `face_mask` may be numbered as those of `face` are.
+        is_plain = any(map(is_plain_pictures, pairing.mirrored(paired[0])[0].folder.split("/")))
+        return paired[0].shown if is_plain or any(_ids_of(scan, paired)) else None
 
     def _read(self) -> dict[str, Feature]:
         roles = by_role(self.pictures)
@@ -85,19 +98,24 @@ class Masks(Annotated):
         pairing = Pairing(roles["image"])
         columns = {role: self.paired(roles[role], pairing) for role in ("mask", "depth") if roles[role]}
         annotated = {picture for found in columns.values() for picture in found}
-        for split, picture in self.placed(roles["image"], annotated, "Segmentation"):
+        places = self.placed(roles["image"], annotated, "Segmentation")
+        classes = _classes_of_folders(places, bool(self.scan.wrapper))
+        for split, picture in places:
             try:
                 own = {role: only(found.get(picture, []), picture, role) for role, found in columns.items()}
             except Fault as fault:
                 self.reject(split, fault, picture, *(f for c in columns.values() for f in c.get(picture, [])))
             else:
-                self.add(split, picture, " and ".join(file.shown for file in own.values()), {}, own)
+                cells = {"label": classes[picture.folder]} if classes else {}
+                self.add(split, picture, " and ".join(file.shown for file in own.values()), cells, own)
         features: dict[str, Feature] = {}
         self._colours: list[list[int]] = []
         if "mask" in columns:
             features["mask"] = self.mask_feature(roles["mask"], self.listed_classes())
         if "depth" in columns:
             features["depth"] = Image(mode="I;16")
+        if classes:
+            features["label"] = ClassLabel(sorted(set(classes.values())))
         return features
 
     def paired(self, annotations: Iterable[File], pairing: Pairing) -> dict[File, list[File]]:
@@ -159,11 +177,7 @@ class Masks(Annotated):
     def mask_feature(self, masks: list[File], names: list[str] | None) -> Mask:
         if names is None and all(re.search(r"VOC20(0[7-9]|1[012])/", f"{self.path}/{f.path}") for f in masks):
             return Mask(["background", *VOC_CLASSES])
-        ids: set[int] = set()
-        for entry in self.scan.open(file.name for file in masks[:: -(-len(masks) // _SAMPLED)]):
-            # The build meets it again, and reports it by name.
-            with suppress(BadInput):
-                ids.update(np.unique(given_plane(content(entry, "image"))[0]).tolist())
+        ids = {number for each in _ids_of(self.scan, masks) for number in each}
         if ids - {0} == {255} and not self._colours:
             self.notes.append("the masks hold 0 and 255, so 255 is a class and is not ignored")
             return Mask(ignore=None)
@@ -178,9 +192,29 @@ class Masks(Annotated):
         return row
 
 
+def _ids_of(scan: Scan, masks: list[File]) -> Iterator[list[int]]:
+    """The values in each of a sample of these files."""
+    for entry in scan.open(file.name for file in masks[:: -(-len(masks) // _SAMPLED)]):
+        # The build meets a bad one again, and reports it by name.
+        with suppress(BadInput):
+            yield np.unique(given_plane(content(entry, "image"))[0]).tolist()
+
+
+def _classes_of_folders(places: list[tuple[str | None, File]], wrapped: bool) -> dict[str, str]:
+    """`benign` beside `malignant`. Cities and videos differ from split to split, and are no classes."""
+    splits = {picture.folder: split for split, picture in places}
+    found = {folder: place.label or "" for folder, place in FolderTree(splits, wrapped).places.items()}
+    names = set(found.values())
+    shared = [{name for f, name in found.items() if splits[f] == split} for split in set(splits.values())]
+    is_each_a_class = len(found) == len(splits) and all(name and without_roles(name) for name in names)
+    # A folder for each picture is none either.
+    return found if is_each_a_class and names in shared and 1 < len(names) < len(places) else {}
+
+
 def only(found: list[File], picture: File, what: str) -> File:
     if not found:
-        raise Fault(picture.shown, f"it has no {what}", f"add its {what}, or pass --on-error skip")
+        hint = f"add its {what}, or pass --on-error skip; --read-as classes takes the pictures alone"
+        raise Fault(picture.shown, f"it has no {what}", hint)
     if len(found) > 1:
         raise Fault(picture.shown, f"both {found[0].shown} and {found[1].shown} may be its {what}")
     return found[0]

@@ -43,7 +43,7 @@ class File(NamedTuple):
 
 
 def files(listing: Listing, *endings: str) -> Iterator[File]:
-    for name, folder in zip(listing.names, listing.folders, strict=True):
+    for name, folder in zip(listing.names, listing.unpacked.folders, strict=True):
         if not endings or name.lower().endswith(endings):
             yield File(name, as_text(folder), as_text(name.rpartition("/")[2]))
 
@@ -66,7 +66,8 @@ class Splits:
 
     def __init__(self, scan: Scan) -> None:
         self._wrapped = bool(scan.wrapper)
-        self._of_name = split_folders(as_text(step) for folder in scan.folders for step in folder.split("/"))
+        folders = {*scan.folders, *scan.media["image"].unpacked.packed.values()}
+        self._of_name = split_folders(as_text(step) for folder in folders for step in folder.split("/"))
 
     def of(self, folder: str) -> str | None:
         steps = folder.split("/")

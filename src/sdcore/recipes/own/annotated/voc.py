@@ -16,6 +16,7 @@ from sdcore.recipes.own.scan import Scan
 
 _ROOT = re.compile(rb"<annotation[\s>]")
 _FLAGS = {"": 0, "0": 0, "false": 0, "unspecified": 0, "1": 1, "true": 1}
+_BACKGROUND = re.compile(r"back.?ground|^_*(bg|void|none|unlabell?ed)_*$", re.I)
 _LOOKED_AT = 20
 
 
@@ -73,7 +74,10 @@ class Voc(Masks):
         names = listed or (VOC_CLASSES if is_official else sorted(seen))
         features: dict[str, Feature] = {"objects": Objects(names or ["object"])}
         if has_masks:
-            known = listed or (["background", *VOC_CLASSES] if is_official else None)
+            known = listed or (VOC_CLASSES if is_official else None)
+            # In VOC's masks 0 is the background, which a list of the boxes' classes leaves out.
+            if known and not self._colours and not _BACKGROUND.search(known[0]):
+                known = ["background", *known]
             mask = self.mask_feature(roles["mask"], known)
             features["mask"] = Nullable(mask) if unmasked else mask
             if unmasked:
