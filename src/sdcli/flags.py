@@ -58,7 +58,7 @@ ReadAs = Annotated[
 Media = Annotated[str | None, valued("--media", "COLUMN", "The column or array that holds the media.")]
 Label = Annotated[str | None, valued("--label", "COLUMN", "The column or array that holds the class.")]
 Config = Annotated[str | None, valued("--config", "NAME", "Which config of Hugging Face data.")]
-Boxes = Annotated[str | None, valued("--boxes", "xywh|xyxy|cxcywh", "How a table's boxes are written.")]
+Boxes = Annotated[str | None, valued("--boxes", "xywh|xyxy|cxcywh|none", "How a table's boxes are written.")]
 DrawnOn = Annotated[
     str | None, valued("--drawn-on", "upright|stored", "How photos with an EXIF orientation were annotated.")
 ]

@@ -140,6 +140,8 @@ REFUSED = {
     "short": ({"X.npy": npy(X), "y.npy": npy(Y[:4])}, r"X\.npy has 5 rows, but y\.npy has 4"),
     "cut": ({"X.npy": npy(X)[:-1]}, "ends after 4 of its 5 rows"),
     "unlike": ({"x_train.npy": npy(X), "x_test.npy": npy(X[:, :2])}, r"but x_test\.npy is uint8 \(5, 2"),
+    "one picture": ({"photo.npy": npy(np.zeros((9, 8, 3), np.uint8))}, "looks like one picture"),
+    "sparse": ({"m.npz": npz(data=Y, indices=Y, indptr=Y, format=np.array(b"csr"))}, "sparse matrix"),
     "a file an example": ({f"cat/{n}.npy": npy(X[n]) for n in range(2)}, "may each be one example"),
     "an npz an example": ({f"case{n}.npz": npz(image=X[n]) for n in range(2)}, "may each be one example"),
 }

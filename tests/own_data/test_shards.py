@@ -53,6 +53,20 @@ def test_the_names_of_shards_give_splits(shards, annotation):
     assert {name: len(split) for name, split in shards(tars).items()} == {"train": 3, "validation": 1}
 
 
+@pytest.mark.parametrize("annotation", [{"cls": 1}, {}])
+def test_shards_of_no_split_beside_those_of_validation_are_train(shards, annotation):
+    sample = {"jpg": PHOTO} | annotation
+    splits = shards({"shard-0.tar": [sample] * 2, "val-0.tar": [sample]})
+    assert {name: len(split) for name, split in splits.items()} == {"train": 2, "validation": 1}
+
+
+def test_many_test_samples_without_masks_do_not_hide_the_pairs(shards):
+    train = [{"jpg": PHOTO, "mask.png": file_of(IDS)}]
+    splits = shards({"train-0.tar": train, "test-0.tar": [{"jpg": PHOTO}] * 3})
+    np.testing.assert_array_equal(splits["train"][0]["mask_png"], IDS)
+    assert rows(splits["test"], "mask_png") == [(None,)] * 3
+
+
 def test_two_pictures_without_an_annotation_are_one_row(shards):
     dataset = shards({"0.tar": [{"input.png": COLOURS, "target.png": COLOURS[::-1]}] * 2})["train"]
     assert (len(dataset), dataset.column_names) == (2, ["input_png", "target_png", "file_name"])

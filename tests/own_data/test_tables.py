@@ -145,6 +145,8 @@ def test_a_column_gives_the_splits(tmp_path):
     [
         (["2", "NA", "0.0"], [2, -1, 0], ["0", "1", "2"]),
         (["None", "mild", ""], [0, 1, -1], ["None", "mild"]),
+        (["TRUE", "false", "true"], [1, 0, 1], ["False", "True"]),
+        (["-1", "1", "-1"], [-1, 1, -1], None),
         (["0.5", "2", "3"], [0.5, 2.0, 3.0], None),
         (["1999", "2024", "2001"], [1999, 2024, 2001], None),
     ],
@@ -209,6 +211,9 @@ REFUSED = {
     "two ids": ({"train.csv": "left_id,right_id\na,b\nb,c\n"}, {}, "left_id, right_id", "--media"),
     "two tables": ({"train.csv": TRAIN, "train_sizes.csv": "path,size\na.png,1\n"}, {}, "different", "path"),
     "one file twice": ({"train1.csv": TRAIN, "train2.csv": TRAIN}, {}, "both name", "path"),
+    "all and some": ({"labels.csv": TRAIN, "test.csv": "path\na.png\n"}, {}, "both name", "not joined"),
+    "no header": ({"labels.csv": "IMG_1,cat\nb,dog\n", "IMG_1.png": png(4)}, {}, "with a row", "headings"),
+    "corner or centre": ({"train.csv": "path,x,y,w,h\na.png,1,1,2,2\n"}, {}, "may be a box", "--boxes none"),
     "masks": ({"train.csv": TRAIN, "masks/a.png": png(0, "L")}, {}, "or as masks", "--read-as table"),
     "latin-1": ({"labels.csv": TRAIN.replace("cat", "é").encode("latin-1")}, {}, "not UTF-8", "UTF-8"),
     "open quote": ({"train.csv": 'path,x\na.png,"big\nb.png,small"\n'}, {}, "line 2 opens a quote", "close"),
@@ -305,6 +310,56 @@ def test_boxes_that_look_like_corners_need_the_flag(tmp_path):
     assert "--boxes" in error.value.hint
 
 
+WIDE = {f"{name}.png": plane(np.zeros((40, 60))) for name in "abc"}
+BOX_ROWS = {
+    "xmin,ymin,xmax,ymax": ("30,10,50,15.5", "1,2,4,6", ",,,"),
+    "x_center,y_center,bbox_w,bbox_h": ("40,12.75,20,5.5", "2.5,4,3,4", ",,,"),
+    "bbox": ('"[30, 10, 20, 5.5]"', '"[1, 2, 3, 4]"', "[]"),
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "headings"), list(zip(["metadata.csv", "a.csv", "b.csv"], BOX_ROWS, strict=True))
+)
+def test_a_row_for_each_box_gives_a_row_for_each_picture(tmp_path, name, headings):
+    first, second, none = BOX_ROWS[headings]
+    table = (
+        f"filename,width,height,class,{headings},rater\na.png,60,40,dog,{first},Al\n"
+        f"b.png,60,40,nothing,{none},Al\nc.png,60,40,cat,{second},Al\na.png,60,40,cat,{second},Bo\n"
+    )
+    dataset = built(tmp_path, WIDE | {name: table})["train"]
+    assert dataset.column_names == ["image", "objects", "file_name", "width", "height"]
+    assert list(dataset.features["objects"].names) == ["cat", "dog"]
+    assert [len(row["objects"]["boxes"]) for row in dataset] == [2, 0, 1]
+    assert {
+        key: list(map(np.ndarray.tolist, map(np.asarray, v))) for key, v in dataset[0]["objects"].items()
+    } == {
+        "boxes": [[30, 10, 50, 15.5], [1, 2, 4, 6]],
+        "labels": [1, 0],
+        "rater": ["Al", "Bo"],
+    }
+
+
+def test_a_bad_row_of_a_box_costs_its_picture_and_is_named(tmp_path):
+    lines = ["a.png,60,40,1,2,3,4", "b.png,600,400,1,2,3,4", "c.png,60,40,1,2,3,4", "a.png,60,40,1,nan,3,4"]
+    files = WIDE | {"train.csv": "\n".join(["path,width,height,x1,y1,x2,y2", *lines])}
+    with pytest.raises(sdcore.BadInput, match=r"train\.csv line 5.*nan"):
+        built(tmp_path, files)
+    assert rows(built(tmp_path, files, on_error="skip")["train"], "file_name") == [("c.png",)]
+    assert list(built(tmp_path, files, boxes="none")["train"]["x1"]) == [1] * 4
+
+
+def test_folders_that_only_spread_the_files_are_no_classes(tmp_path):
+    files = {"0a/0a17ff.png": png(0), "3f/3f0c21.png": png(1), "train.csv": "id,age\n0a17ff,1\n3f0c21,2\n"}
+    assert built(tmp_path, files)["train"].column_names == ["image", "file_name", "id", "age"]
+
+
+def test_a_table_never_stands_for_the_arrays_beside_it(tmp_path):
+    np.save(write_files(tmp_path / "data", {"labels.csv": "label\na\nb\n"}) / "X.npy", np.ones((2, 3)))
+    with pytest.raises(sdcore.SourceError, match=r"no column of labels\.csv names X\.npy"):
+        prepared(tmp_path / "data")
+
+
 def test_an_image_folder_reads_as_in_datasets(tmp_path, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     datasets = pytest.importorskip("datasets")
@@ -313,11 +368,15 @@ def test_an_image_folder_reads_as_in_datasets(tmp_path, monkeypatch):
         {"input_file_name": f"{n}.png", "edited_file_name": f"to/{n}.png", "text": f"t{n}"} for n in (1, 0)
     ]
     files = {"0.png": png(0), "1.png": png(1), "to/0.png": png(2), "to/1.png": png(3)}
+    lines = [line | {"objects": {"bbox": [[0.0, 0.0, 1.0, 1.5]], "categories": [2]}} for line in lines]
     files["metadata.jsonl"] = "\n".join(map(json.dumps, lines))
     ours = built(tmp_path, under("train", files) | under("test", files))
     theirs = datasets.load_dataset("imagefolder", data_dir=tmp_path / "data", cache_dir=tmp_path / "hf")
     assert set(ours) == set(theirs) == {"train", "test"}
     for own, other in zip(ours["test"], theirs["test"], strict=True):
         assert own.keys() == {*other, "file_name"}
+        objects = other.pop("objects")
+        assert own["objects"]["boxes"].tolist() == objects["bbox"]
+        assert own["objects"]["labels"].tolist() == objects["categories"]
         for name in other:
             np.testing.assert_array_equal(own[name], other[name])

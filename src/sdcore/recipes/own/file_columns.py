@@ -20,7 +20,7 @@ from sdcore.features.media import MEDIA
 from sdcore.features.motion import Drawn
 from sdcore.features.nullable import Nullable
 from sdcore.features.scalar import Value
-from sdcore.recipes.own.names import MASK_WORDS, PICTURE_WORDS, words
+from sdcore.recipes.own.names import DEPTH_WORDS, MASK_WORDS, PICTURE_WORDS, words
 from sdcore.sources.archives import Member
 from sdcore.sources.formats.npy import npy_header
 
@@ -154,6 +154,13 @@ class FileColumn:
                 f"{column} holds each .npy file's bytes: they are not all numbers, or differ in more than "
                 "their first side"
             )
+        elif self.kind is None:
+            yield f"{column} holds each file's bytes"
+        elif self.kind == ARRAY and self.has_leader and any(len(shape) > 1 for shape, _ in self._arrays):
+            if (MASK_WORDS | DEPTH_WORDS) & set(words(self.name)) - _ALSO_FOR_PICTURES:
+                yield Caution(
+                    f"{column} holds arrays, which no step or --resize moves; PNG files would follow"
+                )
         elif self.kind == "image" and not self._is_plain:
             if "deep" in self._modes:
                 yield Caution(f"{column} mixes 16-bit grey with other pictures, so all read as 8-bit RGB")
@@ -162,8 +169,9 @@ class FileColumn:
 
 
 def find_leaders(columns: Iterable[FileColumn]) -> None:
-    for column in [column for column in columns if column.kind == "image"][1:]:
-        column.has_leader = True
+    has_picture = False
+    for column in columns:
+        column.has_leader, has_picture = has_picture, has_picture or column.kind == "image"
 
 
 def _array(data: bytes) -> np.ndarray:

@@ -38,6 +38,9 @@ class Labels:
     def are_classes(self) -> bool:
         """Of whole numbers. Prices and years leave most of the numbers below them unused."""
         numbers = [label for label in self.counts if isinstance(label, int)]
+        if numbers == [1] and self.counts[None]:
+            # -1 beside 1 is the other class.
+            return False
         return max(numbers, default=0) <= max(1000, 10 * len(numbers))
 
     def feature(self) -> ClassLabel | Value | None:

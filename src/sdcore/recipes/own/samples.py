@@ -19,6 +19,8 @@ from sdcore.recipes.own.tables import MAX_ROW_CHARACTERS, Row, json_object
 from sdcore.sources.archives.split_folders import split_and_rest, split_level
 
 ANNOTATIONS = ("cls", "json", "txt")
+# Suffixes that the webdataset library writes, and that seldom lie beside pictures elsewhere.
+_OF_WEBDATASET = ("cls", "cls2", "npz", "pyd", "pth", "ten", "msg", "mp", "msgpack")
 # More files than this under one key are a numbered series, such as cat.1.jpg, cat.2.jpg and so on.
 _MAX_FIELDS = 64
 # A lone README.txt or stats.json is no sample.
@@ -161,6 +163,8 @@ class ShardSurvey:
         self._counts["with media"] += bool(media)
         self._counts["annotated" if media else "loose annotations"] += is_annotated
         self._counts["several"] += len(sample.files) > 1
+        if media and len(sample.files) == 1:
+            self._counts["bare test"] += sample.main.folder.partition("/")[0] == "test"
         for name, entry in sample.files.items():
             if name in self._types or name in ANNOTATIONS:
                 self._files[name][entry.member.suffix] += 1
@@ -221,25 +225,29 @@ class ShardSurvey:
     @property
     def sign(self) -> str | None:
         """What shows that the tars are shards, and not any archive of files."""
-        counts, rows = self._counts, len(self.listing)
+        counts = self._counts
+        # Test samples often come without the rest, and may be the most.
+        bare = counts["bare test"] if counts["bare test"] < len(self.listing) else 0
+        rows = len(self.listing) - bare
         common = [c for c in dict.fromkeys(self.fields.values()) if c.kind and 2 * self.count(c) > rows]
-        is_annotated = 2 * counts["annotated"] > counts["with media"]
+        is_annotated = 2 * counts["annotated"] > counts["with media"] - bare
         if is_annotated and counts["annotated"] > counts["loose annotations"] and self.fields:
             return "neighbouring files in a tar share a name"
         # In cat.1.jpg, the number counts the pictures.
         named = [column for column in common if not column.name[0].isdigit()]
         is_complete = 2 * counts["several"] > rows and (counts["with media"] or rows > 1)
-        if is_complete and (len(named) > 1 or "cls" in self._files or not counts["with media"]):
+        has_own = any(name.rpartition("_")[2] in _OF_WEBDATASET for name in self._files)
+        if is_complete and (len(named) > 1 or has_own or not counts["with media"]):
             return "neighbouring files in a tar share a name"
         if counts["scattered"] and "cls" in self._files:
             return "a tar holds .cls files"
         folders = set(self.listing.folders)
         has_one_kind = len(common) == len({*self.fields.values()}) == 1
-        if has_one_kind and len(folders) > 1 and folders <= {"train", "validation", "test"}:
+        if has_one_kind and 1 < len(folders) <= 3:
             # Bare pictures in train-0000.tar and val-0000.tar.
-            return next(
-                (n for n in self.listing.names[:1] if re.search(r"[0-9]\.tar[.a-z0-9]*/[^/]*$", n)), None
-            )
+            tars = sorted({name.rpartition("/")[0].rpartition("/")[2] for name in self.listing.names})
+            if all(re.search(r"[0-9]\.(tar|tgz)[.a-z0-9]*$", tar) for tar in tars):
+                return next(filter(split_named, tars), None)
         return None
 
     @property

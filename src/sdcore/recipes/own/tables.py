@@ -89,7 +89,7 @@ def _json_rows(lines: Iterator[str], shown: str, names_files: bool) -> Iterator[
         if not line.strip():
             continue
         try:
-            row = json_object(line)
+            row = json_object(line.rstrip())
         except ValueError as error:
             cause = (
                 f"{error.msg} at column {error.colno}" if isinstance(error, json.JSONDecodeError) else error

@@ -15,7 +15,7 @@ from sdcore.recipes.own.listing import Entry, Listing, as_text, content, entries
 from sdcore.recipes.own.samples import Sample, samples, shard_folder
 from sdcore.recipes.own.scan import Scan, is_metadata
 from sdcore.recipes.own.tables import Row
-from sdcore.recipes.own.tree import SplitAndClass
+from sdcore.recipes.own.tree import FolderTree, SplitAndClass
 
 
 class Shards(ClassFolders):
@@ -35,6 +35,14 @@ class Shards(ClassFolders):
         find_leaders(self._columns.values())
         self._label_in_shards = shards.labels.feature()
         return shards.listing
+
+    def _tree(self) -> FolderTree:
+        tree = super()._tree()
+        if not any(place.split == "train" for place in tree.places.values()) and len(tree.classes) < 2:
+            # shard-0000.tar beside val-0000.tar.
+            rest = SplitAndClass("train", None)
+            tree.places = {folder: tree.places.get(folder, rest) for folder in self.listing.folders}
+        return tree
 
     def _noun(self) -> str:
         return "WebDataset samples"

@@ -66,6 +66,8 @@ class Arrays(Reader):
                 f"{scan.source} holds no npy, npz or HDF5 array with rows{flaw}",
                 "save arrays of numbers whose first axis counts the examples",
             )
+        if {"indptr", "format"} <= {array.key or as_text(array.file)[:-4] for array in found}:
+            raise SourceError(f"{scan.source} holds a sparse matrix of SciPy", "save its .toarray()")
         layout = naming.layout_of(arrays, bool(scan.wrapper), reading.read_as is not None)
         label = reading.label and naming.chosen("--label", reading.label, layout)
         self._media = (
@@ -150,6 +152,14 @@ class Arrays(Reader):
 
     def _media_column(self) -> tuple[str, Feature]:
         shape, dtype = self._row_type(self._media)
+        if dtype == np.uint8 and len(shape) == 2 and shape[1] in (3, 4):
+            if len(self._arrays) == 1 and not self.reading.given:
+                first = self._arrays[self._media][0]
+                raise SourceError(
+                    f"{first.shown} is {first.shape}, which looks like one picture",
+                    "list such files in a table; or pass --read-as arrays if its first axis counts examples",
+                )
+            return self._media, self._plain(self._media)
         if dtype == np.uint8 and len(shape) == 3 and shape[0] in _CHANNELS and shape[2] not in _CHANNELS:
             self._is_channels_first, shape = True, (*shape[1:], shape[0])
             self._notes.append(f"{self._media} has its channels first, and is stored with them last")
@@ -271,6 +281,10 @@ class Arrays(Reader):
             unlabelled = self._labels.counts[None] if self._labels else 0
             yield from label_findings(self.features["label"], self._label, unlabelled)
         yield from self._notes
+        for pieces in self._layout.values():
+            folders = sorted({posixpath.dirname(as_text(piece[self._media].file)) for piece in pieces})
+            if len(folders) > 1 and self._label not in self._names:
+                yield Caution(f"the folders of arrays give no classes: {first_few(folders)}")
         if left := [f"{array.shown} {array.flaw or array.shape}" for array in self._left]:
             yield Caution(f"left out arrays that have no usable value for each row: {first_few(left)}")
         if tables := [as_text(name) for name in self.scan.named(*TABLE_ENDINGS)]:

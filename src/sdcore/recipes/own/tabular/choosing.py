@@ -5,12 +5,14 @@ from contextlib import suppress
 
 from sdcore.errors import BadInput, SourceError, UsageError
 from sdcore.events import Caution, first_few
+from sdcore.recipes.own.arrays.stored import ENDINGS as ARRAY_ENDINGS
 from sdcore.recipes.own.columns import column_name
 from sdcore.recipes.own.file_columns import names_mask
 from sdcore.recipes.own.listing import as_text
 from sdcore.recipes.own.names import split_named
 from sdcore.recipes.own.scan import Scan, is_metadata
 from sdcore.recipes.own.tables import TABLE_ENDINGS
+from sdcore.recipes.own.tabular.box_rows import box_headings
 from sdcore.recipes.own.tabular.finding import Finder, FinderBeside
 from sdcore.recipes.own.tabular.table import Table
 from sdcore.recipes.own.tree import FolderTree
@@ -49,11 +51,15 @@ def sign_of_tables(scan: Scan) -> str | None:
             continue
         if is_metadata(name) and "file_name" in table.headings:
             # Class folders read plain metadata.
-            if table.has_objects or any(heading.endswith("_file_name") for heading in table.kinds):
+            further = (
+                h.endswith(("_file_name", "_file_names")) for h in (*table.kinds, *table.list_headings)
+            )
+            names_again = len(set(files := table.texts("file_name"))) < len(files)
+            if table.has_objects or any(further) or (names_again and box_headings(table)[0]):
                 return table.shown
         elif table.kinds:
             linked.append(table)
-        elif not has_classes and (table.split or table.path_headings):
+        elif not has_classes and (split_named(name.rpartition("/")[2]) or table.path_headings):
             return table.shown
     if any(map(is_metadata, names)) and not any(is_metadata(table.name) for table in linked):
         return None
@@ -138,6 +144,12 @@ def _linked(scan: Scan, tables: list[Table], finder: Finder, media: str | None) 
             f"give --media one of {columns}; or pass --media {NO_MEDIA} for the table alone, or "
             "--read-as classes for the media alone",
         )
+    if arrays := scan.named(*ARRAY_ENDINGS):
+        raise SourceError(
+            f"no column of {first.shown} names {as_text(arrays[0])}, and their rows are not paired by order",
+            "save the labels as y.npy and pass --read-as arrays; give --media a column that names .npy "
+            f"files; or pass --media {NO_MEDIA} for the table alone",
+        )
     return tables
 
 
@@ -149,5 +161,5 @@ def _check_alike(tables: list[Table]) -> None:
         if set(first.headings) != set(table.headings) and not is_metadata(table.name):
             raise SourceError(
                 f"{first.shown} and {table.shown} are of one split, but have different columns",
-                "give the one that you mean as the path",
+                "tables are not joined: merge them, or give the one that you mean as the path",
             )

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from sdcore.errors import BadInput
 from sdcore.events import first_few
 from sdcore.features.media import KIND_OF_SUFFIX, KINDS
+from sdcore.recipes.own.columns import column_name
 from sdcore.recipes.own.file_columns import ARRAY, names_mask
 from sdcore.recipes.own.listing import as_text, entries
 from sdcore.recipes.own.metadata import unpacked
@@ -75,6 +76,9 @@ class Finder:
     def _has_twins(self) -> bool:
         """Whether masks bear their pictures' names, so that a missing picture must not find its mask."""
         return any(len({_role(f.folder) for f in alike}) > 1 for alike in self._by_stem.values() if alike[1:])
+
+    def has_stem(self, heading: str) -> bool:
+        return any(column_name(stem) == heading for stem in self._by_stem)
 
     def split_of(self, file: Found) -> str | None:
         steps = file.folder.split("/")[bool(self._scan.wrapper) :]

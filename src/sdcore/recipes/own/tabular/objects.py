@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from sdcore.arguments import choice
 from sdcore.errors import BadInput, SourceError
 from sdcore.events import Caution, first_few
 from sdcore.features.annotations.objects import Objects
@@ -16,6 +17,7 @@ from sdcore.recipes.own.columns import ColumnSurvey, column_name
 from sdcore.recipes.own.labels import Labels, written_label
 from sdcore.recipes.own.tables import Row
 
+NO_BOXES = "none"
 _BOX_KEYS = ("bbox", "bboxes", "boxes", "box")
 _CLASS_KEYS = ("category", "categories", "label", "labels", "class", "classes", "name", "category_id")
 _MASK_KEYS = ("segmentation", "masks")
@@ -45,7 +47,7 @@ class ObjectColumn:
     """`see` every cell, then ask for the rest. `written` is the value of `--boxes`."""
 
     def __init__(self, written: str | None) -> None:
-        self._given = written
+        self._given = written and choice("--boxes", written, ("xywh", "xyxy", "cxcywh", NO_BOXES))
         self._labels = Labels()
         self._extras = ColumnSurvey()
         self._box_key = ""
@@ -141,7 +143,8 @@ class ObjectColumn:
     def findings(self) -> Iterator[str | Caution]:
         names = self.feature().names
         yield f"{len(names):,} class{'es' * (len(names) > 1)} in objects: {first_few(names)}"
-        line = f"{self._boxes:,} boxes, read as {self._written}{' from 0 to 1' * self._is_relative}"
+        line = f"{self._boxes:,} box{'es' * (self._boxes != 1)}, read as {self._written}"
+        line += " from 0 to 1" * self._is_relative
         in_doubt = self._boxes and self._all_corners and not self._given and self._written == "xywh"
         yield Caution(f"{line}; if they are corners, pass --boxes xyxy") if in_doubt else line
         if texts := [name for name, (_, c) in self._extra_columns.items() if not _is_plain(c.feature)]:

@@ -2,6 +2,8 @@
 
 import json
 import posixpath
+import re
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
@@ -26,6 +28,7 @@ from sdcore.recipes.own.listing import as_text, digest, stamp_of
 from sdcore.recipes.own.reader import Reader
 from sdcore.recipes.own.scan import Scan
 from sdcore.recipes.own.tables import Row
+from sdcore.recipes.own.tabular.box_rows import BoxRows, box_headings, stated_size
 from sdcore.recipes.own.tabular.choosing import (
     chosen_tables,
     finder_for,
@@ -35,14 +38,19 @@ from sdcore.recipes.own.tabular.choosing import (
 )
 from sdcore.recipes.own.tabular.contents import Contents
 from sdcore.recipes.own.tabular.finding import Found
-from sdcore.recipes.own.tabular.objects import ObjectColumn
+from sdcore.recipes.own.tabular.objects import NO_BOXES, ObjectColumn
 from sdcore.recipes.own.tabular.table import Table
 from sdcore.schema import DatasetInfo, Features
 from sdcore.sources.archives.member import LooseFile
 from sdcore.store.address import split_rank
 from sdcore.store.manifest import Reading
 
-_LABEL_HEADINGS = ("label", "labels", "class", "class_name", "classname", "category", "target")
+# Without punctuation. A name is better than its number.
+_LABEL_HEADINGS = (
+    *("label", "labels", "class", "classname", "labelname", "category", "categoryname", "target"),
+    *("classid", "labelid", "categoryid"),
+)
+_LIKE_NO_CLASS = ("na", "n/a", "#n/a", "nan", "null", "?")
 
 
 class _Record(NamedTuple):
@@ -77,9 +85,11 @@ class Tables(Reader):
         find_leaders(self._file_columns.values())
         if len(self._file_columns) == 1 and not reading.given:
             _check_for_annotations(scan, self._tables[0])
-        has_objects = self._file_columns and any(table.has_objects for table in self._tables)
-        self._objects = ObjectColumn(reading.boxes) if has_objects else None
         self._label_heading = self._find_label_heading()
+        self._objects: ObjectColumn | None = None
+        self._box_rows: BoxRows | None = None
+        if reading.boxes != NO_BOXES:
+            self._find_objects()
         self._folder_classes = self._find_folder_classes()
         # `train` beside `bus` is a class.
         self._has_split_folders = is_alone(scan) or not folder_tree(scan).class_named_like_split
@@ -98,11 +108,36 @@ class Tables(Reader):
         self._stamps = self._file_stamps()
         self.features = self._features()
 
+    def _find_objects(self) -> None:
+        if self._file_columns and any(table.has_objects for table in self._tables):
+            self._objects = ObjectColumn(self.reading.boxes)
+            return
+        for table in self._tables:
+            headings, written = box_headings(table)
+            if not headings:
+                continue
+            written = self.reading.boxes or written
+            if not written and len(headings) > 1:
+                raise SourceError(
+                    f"{table.shown}: the columns {', '.join(headings)} may be a box, by its corner or centre",
+                    f"pass --boxes xywh or --boxes cxcywh; or --boxes {NO_BOXES} to keep them as numbers",
+                )
+            classes = self._label_heading or (
+                "name" if "name" in {*table.headings} - {*table.kinds} else None
+            )
+            self._objects, self._box_rows = ObjectColumn(written), BoxRows(self._tables, classes)
+            self._label_heading = self._label_heading if self._box_rows.has_one_each else None
+            self._notes.append(
+                f"objects holds the boxes in {', '.join(headings)}, with a row for each picture"
+            )
+            return
+
     def _find_label_heading(self) -> str | None:
         tables = [table for table in self._tables if not table.is_submission]
         headings = list(dict.fromkeys(h for t in tables for h in t.headings if h not in t.kinds))
         if self.reading.label is None:
-            return next((heading for heading in _LABEL_HEADINGS if heading in headings), None)
+            bare = {re.sub("[ _-]", "", heading): heading for heading in headings}
+            return next(filter(None, map(bare.get, _LABEL_HEADINGS)), None)
         if (heading := column_name(self.reading.label)) not in headings:
             raise UsageError(
                 f"{self._tables[0].shown} has no column {self.reading.label!r} that could be the label",
@@ -119,14 +154,15 @@ class Tables(Reader):
         if len({name.rstrip("0123456789") for name in tree.classes} - {""}) == 1 or len(tree.classes) < 2:
             return {}
         pairs = zip(listing.names, listing.folders, strict=True)
-        return {name: place.label for name, folder in pairs if (place := tree.places.get(folder))}
+        classes = {name: place.label for name, folder in pairs if (place := tree.places.get(folder))}
+        return {} if all(_is_filed_by_id(*item) for item in classes.items() if item[1]) else classes
 
     def _records(self) -> Iterator[_Record]:
         for table in self._tables:
             columns = {heading: table.column_of(heading) for heading in table.kinds}
             # An id is worth keeping beside its file. A path is what file_name holds.
             paths = columns.keys() & set(table.path_headings)
-            for where, row in table.rows():
+            for where, row in self._box_rows.rows(table) if self._box_rows else table.rows():
                 split = table.split
                 try:
                     split = table.split_of(row)
@@ -149,20 +185,31 @@ class Tables(Reader):
         return {name: file for name, file in found.items() if file}
 
     def _survey(self) -> None:
-        places: dict[Found, str] = {}
-        repeats = 0
+        # Of each main file, the first table and split that have it.
+        places: dict[Found, tuple[str, str]] = {}
+        splitless = {table.shown for table in self._tables if not (table.split or table.split_heading)}
+        repeats, leaks = 0, []
         for record in self._records():
-            if self._see(record) and record.files:
-                main, table = next(iter(record.files.values())), record.where.rsplit(" ", 2)[0]
-                repeats += main in places
-                if places.setdefault(main, table) != table and self._uses[record.split][main] > 1:
-                    raise SourceError(
-                        f"{places[main]} and {record.where} both name {as_text(main.name)}, in one split",
-                        "give the table that you mean as the path",
-                    )
+            if not (self._see(record) and record.files):
+                continue
+            main, table = next(iter(record.files.values())), record.where.rsplit(" ", 2)[0]
+            is_repeated = main in places
+            first, split = places.setdefault(main, (sys.intern(table), record.split))
+            if first != table and (split == record.split or not splitless.isdisjoint((first, table))):
+                raise SourceError(
+                    f"{first} and {record.where} both name {as_text(main.name)}",
+                    "tables are not joined: merge them, or give the one that you mean as the path",
+                )
+            if split != record.split:
+                leaks.append(f"{as_text(main.name)} in {split} and {record.split}")
+            repeats += is_repeated and split == record.split
         if repeats:
             self._notes.append(
                 Caution(f"rows that name the same file as an earlier one are kept: {repeats:,}")
+            )
+        if leaks:
+            self._notes.append(
+                Caution(f"rows whose file is in two splits: {len(leaks):,}, such as {leaks[0]}")
             )
         if self._file_columns and not is_alone(self.scan) and "test" not in {*self._counts, *self._faults}:
             # A competition's test files often come without a table.
@@ -245,10 +292,13 @@ class Tables(Reader):
             counts[None] += counts.pop("nan", 0) + counts.pop("NaN", 0)
             if any(isinstance(label, str) for label in counts) or not self._labels.are_classes:
                 return None
+        if dtype == "bool":
+            for label in [each for each in counts if _truth(each) != each]:
+                counts[_truth(label)] += counts.pop(label)
         if dtype in (None, "binary") or len(counts) > MAX_CLASS_INDEX:
             return None
         feature = self._labels.feature()
-        self._is_numeric = dtype in ("int64", "float64")
+        self._label_type = dtype
         return feature if feature and feature.class_names else None
 
     def _example(self, record: _Record, contents: dict[str, Any]) -> Example:
@@ -256,10 +306,15 @@ class Tables(Reader):
         row = {name: column.value(contents.get(name), on) for name, column in self._file_columns.items()}
         if self._objects:
             objects: Any = self._objects.value(cells["objects"]) if is_filled(cells.get("objects")) else None
+            if objects and self._box_rows:
+                objects |= stated_size(cells, objects["boxes"])
             row["objects"] = Drawn(objects, on) if on and objects else objects
         if self._classes:
             label = self._written_label(record)
-            label = None if self._is_numeric and isinstance(label, str) else label
+            if self._label_type == "bool":
+                label = _truth(label)
+            elif self._label_type != "string" and isinstance(label, str):
+                label = None
             row["label"] = self._labels.stored(label, f"the column {self._label_heading}")
         elif self._label_column:
             row["label"] = self._label_column.convert(cells.get(self._label_heading or ""))
@@ -325,7 +380,7 @@ class Tables(Reader):
     def _findings(self) -> Iterator[str | Caution]:
         counts = ", ".join(f"{split} {self._counts[split]:,}" for split in self._splits())
         tables = first_few([table.shown for table in self._tables])
-        yield f"found {self._counts.total():,} rows in {tables}: {counts}"
+        yield f"found {self._counts.total():,} row{'s' * (self._counts.total() != 1)} in {tables}: {counts}"
         headings = {t.column_of(heading): heading for t in reversed(self._tables) for heading in t.kinds}
         for name, column in self._file_columns.items():
             yield f"{name} holds the files that the column {headings[name]} names"
@@ -339,6 +394,9 @@ class Tables(Reader):
             yield from label_findings(
                 self.features["label"], origin, self._labels.counts[None] * bool(self._classes)
             )
+            names = self.features["label"].class_names
+            if odd := [name for name in names if name.lower() in _LIKE_NO_CLASS]:
+                yield Caution(f"taken for a class: {first_few(odd)}; leave the cell empty to say no class")
         elif not self._objects:
             yield "no classes; name a column of them with --label"
         if columns := [f"{name} ({column.description})" for name, (_, column) in self._typed.items()]:
@@ -346,6 +404,8 @@ class Tables(Reader):
         for name, (heading, _) in self._typed.items():
             if name != heading:
                 yield f"the name {heading} is taken, so that column is called {name}"
+        for heading in dict.fromkeys(heading for table in self._tables for heading in table.list_headings):
+            yield Caution(f"{heading} stays a list of names: a cell holds one file, so give each a column")
         yield from self._notes
         yield from (note for table in self._tables for note in table.notes)
         if self._unlisted:
@@ -361,6 +421,16 @@ class Tables(Reader):
             yield Caution(f"left out media that no row names: {len(idle):,}, such as {as_text(idle[0])}")
         others = (name for name in self.scan.others.names if name not in used)
         yield from self.scan.left_out(Counter(posixpath.splitext(name)[1].lower() for name in others))
+
+
+def _truth(label: int | str | None) -> str | None:
+    """One spelling for TRUE and true."""
+    return str(label).capitalize() if is_filled(label) else None
+
+
+def _is_filed_by_id(name: str, folder: str) -> bool:
+    """As in 3f/3f09c1.jpg, which only keeps folders small."""
+    return len(folder) < 4 and bool(re.search(f"/{re.escape(folder)}[0-9a-f]{{4,}}\\.[^/]*$", name))
 
 
 def _check_for_annotations(scan: Scan, table: Table) -> None:

@@ -33,10 +33,13 @@ class Table:
         self._scan, self.name, self.shown = scan, name, as_text(name)
         self.folder, _, filename = self.shown.rpartition("/")
         self.notes: list[str | Caution] = []
-        self._head = [row for _, row in itertools.islice(self._numbered(self.notes), _HEAD_ROWS)]
-        self.headings = list(dict.fromkeys(heading for row in self._head for heading in row))
+        self.head = [row for _, row in itertools.islice(self._numbered(self.notes), _HEAD_ROWS)]
+        self.headings = list(dict.fromkeys(heading for row in self.head for heading in row))
         self.is_submission = "submission" in filename.lower()
         self.split = "test" if self.is_submission else split_of_name(self.shown, bool(scan.wrapper))
+        if "partition" in self.headings and "partition" in words(filename):
+            # CelebA's list_eval_partition.csv is no validation table.
+            self.split = None
         self.split_heading = next(filter(self._gives_split, self.headings), None)
         # The headings of the columns that name files, the main one first, each with its kind of file.
         self.kinds: dict[str, str] = {}
@@ -51,16 +54,22 @@ class Table:
 
     def texts(self, heading: str) -> list[str]:
         """Of the first rows."""
-        return list(filter(None, (text_of(row.get(heading)) for row in self._head)))
+        return list(filter(None, (text_of(row.get(heading)) for row in self.head)))
 
     @property
     def has_objects(self) -> bool:
-        return any(lists_of(row.get("objects")) for row in self._head)
+        return any(lists_of(row.get("objects")) for row in self.head)
 
     @property
     def path_headings(self) -> list[str]:
         """Those whose cells look like names of files, whether or not there are any."""
         return [h for h in self.headings if 2 * sum(map(bool, map(kind_named, t := self.texts(h)))) > len(t)]
+
+    @property
+    def list_headings(self) -> list[str]:
+        """Those whose cells are lists of names of files."""
+        lists = ((h, cell) for row in self.head for h, cell in row.items() if cell and isinstance(cell, list))
+        return list(dict.fromkeys(h for h, cell in lists if isinstance(cell[0], str) and kind_named(cell[0])))
 
     def _gives_split(self, heading: str) -> bool:
         bare = re.sub(r"[ _-]", "", heading)
@@ -117,6 +126,11 @@ class Table:
         else:
             linked.sort(key=_rank)
         for heading in linked:
+            if re.search("[0-9]", heading) and heading not in paths and finder.has_stem(heading):
+                raise SourceError(
+                    f"{self.shown} starts with a row: {heading!r} is the name of a file",
+                    "add a line of headings above it, such as id,label",
+                )
             kinds = Counter(file.kind for file in found[heading]) or Counter(
                 filter(None, map(kind_named, self.texts(heading)))
             )
@@ -125,7 +139,7 @@ class Table:
 
     def _found(self, finder: Finder, heading: str) -> list[Found]:
         files = []
-        for row in self._head:
+        for row in self.head:
             with suppress(BadInput):
                 files.append(self.file_of(finder, row, heading, self.split_of(row)))
         return list(filter(None, files))
@@ -143,14 +157,15 @@ class Table:
 
     def column_of(self, heading: str) -> str:
         """The name in the cache of a column of files. `a_file_name` gives `a`, as it does in `datasets`."""
-        if heading == next(iter(self.kinds)) and not heading.endswith("_file_name"):
+        is_named = heading.endswith("_file_name") and posixpath.basename(self.shown).startswith("metadata.")
+        if heading == next(iter(self.kinds)) and not is_named:
             return self.kinds[heading]
         return column_name(_PATH_ENDING.sub("", heading)) or heading
 
     def restates_folders(self) -> bool:
         """Whether a column says nothing but the name of each file's folder."""
         main = next(iter(self.kinds))
-        folders = [posixpath.dirname(text_of(row.get(main))).rpartition("/")[2] for row in self._head]
+        folders = [posixpath.dirname(text_of(row.get(main))).rpartition("/")[2] for row in self.head]
         return any(self.texts(heading) == folders for heading in self.headings)
 
 
@@ -163,7 +178,7 @@ def split_of_name(name: str, is_wrapped: bool) -> str | None:
 
 def text_of(cell: Any) -> str:
     """A cell as the name of a file. pandas turns a column of whole numbers with a gap into floats."""
-    if isinstance(cell, float):
+    if isinstance(cell, float) or (isinstance(cell, str) and cell.endswith(".0")):
         cell = written_label(cell)
     return str(cell).strip() if isinstance(cell, str | int) and is_filled(cell) else ""
 
