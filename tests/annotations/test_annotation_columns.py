@@ -2,6 +2,7 @@
 
 import pickle
 
+import cv2
 import numpy as np
 import pytest
 from pycocotools import mask as coco
@@ -156,6 +157,10 @@ BAD = {
     "is for 4 x 3 pixels": {"mask": np.zeros((3, 4), int)},
     "has the id 7, and there are 4 classes": {"mask": np.full(SIZE, 7)},
     "it is a JPEG": {"mask": image_file(np.zeros(SIZE, np.uint8), "JPEG")},
+    "it is WEBP, whose compression": {"mask": image_file(np.zeros(SIZE, np.uint8), "WEBP")},
+    "16-bit colour": {"depth": cv2.imencode(".png", np.full((*SIZE, 3), 1234, np.uint16))[1].tobytes()},
+    "its maximum is 4095": {"depth": b"P5 48 32 4095\n" + np.full(SIZE, 1234, ">u2").tobytes()},
+    "2 full-size pages": {"mask": cv2.imencodemulti(".tiff", [np.zeros(SIZE, np.uint8)] * 2)[1].tobytes()},
     "it has colours": {"mask": annotated()["image"]},
     "not all whole numbers": {"depth": np.full(SIZE, 0.5)},
     "has the EXIF orientation 3": {"image": annotated(orientation=3)["image"]},
@@ -166,6 +171,25 @@ BAD = {
 def test_a_bad_annotation_is_refused_by_its_example(problem):
     with pytest.raises(sdcore.BadInput, match=f"example '1': field .*{problem}"):
         build([annotated(), annotated() | BAD[problem]])
+
+
+def test_lossless_files_give_their_numbers():
+    ids, depth = np.arange(32 * 48).reshape(SIZE) % 4, np.arange(32 * 48).reshape(SIZE) + 1234
+    rows = [
+        {
+            "mask": cv2.imencode(of_mask, ids.astype(dtype))[1].tobytes(),
+            "depth": cv2.imencode(of_depth, depth.astype(np.uint16))[1].tobytes(),
+        }
+        for of_mask, dtype, of_depth in [
+            (".webp", "u1", ".png"),
+            (".pgm", "u1", ".pgm"),
+            *((".tiff", dtype, ".tiff") for dtype in ("u2", "i2", "i4")),
+        ]
+    ]
+    for row in build([annotated() | row for row in rows]):
+        assert np.array_equal(row["mask"], ids) and np.array_equal(row["depth"], depth)
+    with pytest.raises(sdcore.RecipeError, match="255 is one of this Mask's classes"):
+        Mask(range(300))
 
 
 @pytest.mark.parametrize("format", ["JPEG", "PNG", "TIFF"])

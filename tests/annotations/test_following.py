@@ -184,3 +184,17 @@ def test_ids_in_an_image_column_are_pointed_out():
     assert cautions(lambda: build([{"image": row["mask"]}], alone, resize=8, name="masks"))
     assert not cautions(lambda: build([{"image": row["binary"]}], alone, resize=8, name="letters"))
     assert not cautions(lambda: build([row], resize=8, name="typed").with_pipeline([FLIP])[0])
+
+
+def test_what_stays_behind_is_pointed_out():
+    row, steps = annotated() | {"bbox": [1, 2, 3, 4]}, Compose([FLIP])
+    features = FEATURES | {"bbox": sdcore.Sequence(Value("int64"))}
+    (told,) = cautions(lambda: build([row], features, resize=16, name="small"))
+    assert "'bbox' seems to hold coordinates" in told
+    assert not cautions(lambda: build([row], features))
+    dataset = sdcore.load("things", "train").with_format("numpy")
+    assert not cautions(lambda: steps(dataset[0].copy()))
+    behind = [told.split("'")[1] for told in cautions(lambda: steps({**dataset[0]}))]
+    assert behind == ["mask", "depth", "objects"]
+    (told,) = cautions(lambda: dataset.with_pipeline([lambda row: row | {"ids": row["mask"]}, FLIP])[0])
+    assert "leaves 'ids' behind" in told

@@ -15,7 +15,7 @@ import xxhash
 from sdcore.building.rows import Block, weight
 from sdcore.errors import LIBRARY_FAULTS, BadInput, SdError, library_error
 from sdcore.examples import Columns, Skipped
-from sdcore.features.rows import RowEncoder, mistyped
+from sdcore.features.rows import RowEncoder, mistyped, unmoved_coordinates
 from sdcore.layouts import writer_class
 from sdcore.schema import Features
 from sdcore.store.durable import write_whole
@@ -88,7 +88,7 @@ class _PartBuilder:
         self.given = (job.baking and job.baking.blended) or job.features
         changes_all = self.given is not job.features
         self.watched = {n for n, f in self.given.items() if f.is_picture and (changes_all or f.is_shrunk)}
-        self.cautions: list[str] = []
+        self.cautions = unmoved_coordinates(self.given) if self.watched else []
 
     def add(self, key: Any, item: Any) -> None:
         if isinstance(item, pa.RecordBatch):

@@ -1,10 +1,15 @@
 """Which columns of a row follow which picture, and encoding a row so that they stay on it."""
 
+import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from sdcore.errors import BadInput, RecipeError
 from sdcore.features.base import Feature, Staging
+
+_COORDINATES = re.compile(
+    r"(?i)(.*_)?(b?box(es)?|keypoints|landmarks|polygons?|segmentation|objects|[xy]_?(min|max))"
+)
 
 
 class Follower(NamedTuple):
@@ -21,6 +26,9 @@ class AnnotatedRow(dict[str, Any]):
     """A row that knows its followers, so that they move also under steps that run outside its dataset."""
 
     followers: Followers = {}
+
+    def copy(self) -> dict[str, Any]:
+        return annotated(dict(self), self.followers)
 
 
 def annotated(row: dict[str, Any], followers: Followers) -> dict[str, Any]:
@@ -85,6 +93,16 @@ def mistyped(features: Mapping[str, Feature], row: Mapping[str, Any]) -> dict[st
         for name, value in row.items()
         if (meant := features[name].meant_type(value, name == main))
     }
+
+
+def unmoved_coordinates(features: Mapping[str, Feature]) -> list[str]:
+    """For each plain column whose name says that it holds places in the picture, a line of warning."""
+    return [
+        f"column {name!r} seems to hold coordinates, which --resize and steps leave as they are. If they are "
+        "in pixels, they no longer fit the picture: an Objects column moves with it"
+        for name, feature in features.items()
+        if feature.follows is None and not feature.is_picture and _COORDINATES.fullmatch(name)
+    ]
 
 
 class RowEncoder:

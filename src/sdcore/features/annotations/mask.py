@@ -40,6 +40,8 @@ class Mask(Feature):
             object.__setattr__(self, "names", [str(name) for name in self.names])
         if self.ignore is not None and self.ignore not in range(1 << 16):
             raise RecipeError(f"a Mask cannot ignore {self.ignore!r}", "give an id from 0 to 65535, or None")
+        if self.ignore == 255 and len(self.names or ()) > 256:
+            raise RecipeError("255 is one of this Mask's classes", "give it ignore=65535, or ignore=None")
 
     @property
     def rows_per_part(self) -> int:

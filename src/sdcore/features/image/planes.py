@@ -6,13 +6,21 @@ from typing import Any
 import numpy as np
 
 from sdcore.errors import BadInput
-from sdcore.features.image.decoding import damage_as_bad_input, load_picture, picture_orientation, pillow
+from sdcore.features.image.decoding import (
+    damage_as_bad_input,
+    load_picture,
+    open_picture,
+    picture_orientation,
+    pillow,
+)
 from sdcore.features.image.encoding import FILES, file_bytes, png
 from sdcore.features.image.jpeg import Bytes
-from sdcore.features.image.tiff import check_tiff, is_tiff
+from sdcore.features.image.tiff import check_tiff, check_tiff_picture, is_tiff
 from sdcore.features.motion import Placement
 
 _PLAIN_MODES = ("1", "L", "P", "I;16")
+# Of these, only WebP's first chunk, VP8L, tells that a file is lossless.
+_LOSSY = ("WEBP", "AVIF", "HEIF")
 
 
 def given_plane(value: Any) -> tuple[np.ndarray, bytes | None]:
@@ -20,12 +28,17 @@ def given_plane(value: Any) -> tuple[np.ndarray, bytes | None]:
     if isinstance(value, FILES):
         data = file_bytes(value)
         if is_tiff(data):
-            check_tiff(data)
+            check_tiff(data, as_numbers=True)
+        with damage_as_bad_input():
+            _check_exact(open_picture(data), data)
         picture = load_picture(data)
         plain = picture.format == "PNG" and picture.mode in _PLAIN_MODES and picture_orientation(picture) == 1
         return _of_picture(picture), data if plain else None
     if isinstance(value, pillow().Image):
         with damage_as_bad_input():
+            if hasattr(value, "tag_v2"):
+                check_tiff_picture(value, as_numbers=True)
+            _check_exact(value)
             return _of_picture(value), None
     if not hasattr(value, "__array__") and not isinstance(value, list):
         raise BadInput(f"expected a file's bytes or path, a PIL image or an array, got {reprlib.repr(value)}")
@@ -45,11 +58,28 @@ def plane_file(plane: np.ndarray, original: bytes | None, placement: Placement |
     return original or png(plane)
 
 
-def _of_picture(picture: Any) -> np.ndarray:
-    if picture.format in ("JPEG", "MPO"):
-        raise BadInput(
-            "it is a JPEG, whose compression has changed the numbers in it", "export it again as PNG"
+def _check_exact(picture: Any, data: bytes = b"") -> None:
+    """Refuse a file that was not written, or would not be read, number for number."""
+    # Until it is loaded, a picture tells its decoder and the layout of its samples.
+    decoder, _, _, samples = next(iter(getattr(picture, "tile", None) or ()), ("", 0, 0, ""))
+    is_jpeg = picture.format in ("JPEG", "MPO") or "jpeg" in str(picture.info.get("compression"))
+    if is_jpeg or (picture.format in _LOSSY and data[12:16] != b"VP8L"):
+        problem = (
+            "a JPEG, whose compression has" if is_jpeg else f"{picture.format}, whose compression may have"
         )
+        problem += " changed the numbers in it"
+    elif ";16" in str(samples) and not picture.mode.startswith("I"):
+        problem = "16-bit colour, of which only 8 bits can be read"
+    elif decoder.startswith("ppm") and picture.mode != "1" and samples[-1] not in (255, 65535):
+        problem = f"a PGM whose numbers would be stretched, as its maximum is {samples[-1]}"
+    elif data and not is_tiff(data) and getattr(picture, "n_frames", 1) > 1:
+        problem = f"a file of {picture.n_frames} pictures"
+    else:
+        return
+    raise BadInput(f"it is {problem}", "export it again as a grey PNG of 8 or 16 bits")
+
+
+def _of_picture(picture: Any) -> np.ndarray:
     values = np.array(picture)
     if picture.mode in ("LA", "RGBA") and (values[..., -1] == 255).all():
         values = values[..., :-1]

@@ -69,19 +69,26 @@ class _Layout(NamedTuple):
             return self.bits == 8 and self.colour in ("grey", "palette", "RGB", "CMYK")
         return not (self.planar and self.colour == "Lab") and not (raw and self.colour == "YCbCr")
 
+    @property
+    def reads_exactly(self) -> bool:
+        """As ids or depths. Pillow inverts min-is-white, and has only 8 bits for colours."""
+        if self.number in ("signed", "unsigned") and self.bits in (16, 32) and not self.reads_right:
+            return (self.colour, self.bands, self.planar, self.big_endian) == ("grey", 1, False, False)
+        return self.reads_right and self.colour in ("grey", "palette", "RGB")
+
 
 def is_tiff(data: bytes) -> bool:
     return data[:4] in (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
 
-def check_tiff(data: bytes) -> tuple[int, int]:
-    """Decode a file to its end, and return its upright (height, width)."""
+def check_tiff(data: bytes, as_numbers: bool = False) -> tuple[int, int]:
+    """Decode a file to its end, and return its upright (height, width). Numbers are not scaled to shades."""
     with warnings.catch_warnings():
         # Pillow warns of broken metadata, which does not harm the picture.
         warnings.simplefilter("ignore")
         with damage_as_bad_input():
             pages = _pages(data)
-            layout = _checked_layout(first := next(pages))
+            layout = _checked_layout(first := next(pages), as_numbers)
             # An unmarked thumbnail, or level of a pyramid, has at most half the pixels.
             count = 1 + sum(2 * _own_pixels(page) > _own_pixels(first) > 0 for page in pages)
         if count > 1:
@@ -101,13 +108,16 @@ def check_tiff(data: bytes) -> tuple[int, int]:
             raise BadInput(
                 f"a TIFF ({layout}) that does not decode: {cause}", f"if other programs read it, {_HINT}"
             ) from error
-    _check_range(picture, layout)
+    if not as_numbers:
+        _check_range(picture, layout)
     return picture.height, picture.width
 
 
-def check_tiff_picture(picture: Any) -> None:
+def check_tiff_picture(picture: Any, as_numbers: bool = False) -> None:
     """For a TIFF that a recipe has opened itself."""
-    _check_range(picture, _checked_layout(picture.tag_v2))
+    layout = _checked_layout(picture.tag_v2, as_numbers)
+    if not as_numbers:
+        _check_range(picture, layout)
 
 
 def _pages(data: bytes) -> Iterator[Any]:
@@ -141,7 +151,7 @@ def _integers(tags: Any, tag: int, *default: int) -> tuple[int, ...]:
     return values or default
 
 
-def _checked_layout(tags: Any) -> _Layout:
+def _checked_layout(tags: Any, as_numbers: bool) -> _Layout:
     from PIL import TiffImagePlugin as tiff
 
     def first(tag: int, default: int) -> int:
@@ -161,14 +171,14 @@ def _checked_layout(tags: Any) -> _Layout:
         tags.prefix == b"MM",
         _integers(tags, tiff.EXTRASAMPLES),
     )
-    if not layout.reads_right:
+    if not (layout.reads_exactly if as_numbers else layout.reads_right):
         raise BadInput(f"a TIFF with an unsupported sample layout ({layout})", _HINT)
     # NewSubfileType, as camera raw files set it.
     if first(254, 0) & 1 and (tags.next or tiff.SUBIFD in tags):
         raise BadInput(f"a TIFF ({layout}) whose first page is only a preview", _HINT)
     if 0 in _integers(tags, tiff.STRIPOFFSETS) + _integers(tags, tiff.TILEOFFSETS):
         raise BadInput(f"a sparse TIFF ({layout}): some of its pixels are not stored", _HINT)
-    if layout.colour == "palette" and 0 < max(_integers(tags, tiff.COLORMAP, 0)) < 256:
+    if not as_numbers and layout.colour == "palette" and 0 < max(_integers(tags, tiff.COLORMAP, 0)) < 256:
         raise BadInput(f"a TIFF ({layout}) whose 16-bit palette stays below 256, which is black", _HINT)
     return layout
 

@@ -1,8 +1,11 @@
 """Takes masks, depths and objects along with their picture."""
 
 from collections.abc import Container, Sequence
+from typing import Any
 
 from sdcore.errors import UsageError
+from sdcore.events import Caution, silent
+from sdcore.features.base import Unstacked
 from sdcore.features.motion import Motion, Size
 from sdcore.features.rows import Followers
 from sdcore.pipelines.core.step import Results, Step
@@ -19,6 +22,23 @@ def carried(keys: Sequence[str], present: Container[str], followers: Followers) 
     pictures = {name: pictures.get(of, of) for name, of in pictures.items()}
     pictures = {name: of for name, of in pictures.items() if of != name and of in keys}
     return {key: [name for name, of in pictures.items() if of == key] for key in keys if key not in pictures}
+
+
+def warn_of_strays(step: Step, results: Results, known: Container[str], size: Size) -> None:
+    """A copy of a row, or a key that a step made, no longer tells that it belongs to the picture."""
+    for name, value in results.items():
+        if name not in known and (isinstance(value, Unstacked) or _is_mask(name, value, size)):
+            silent(
+                Caution(
+                    f"{step.name} moves the picture and leaves {name!r} behind. Only a dataset's own Mask, "
+                    "Objects and depth columns follow: use ds.with_pipeline, and rename by ds.rename_column"
+                )
+            )
+
+
+def _is_mask(name: str, value: Any, size: Size) -> bool:
+    shape = getattr(value, "shape", ())
+    return shape[-2:] == size and (name == "mask" or (len(shape) == 2 and "int" in str(value.dtype)))
 
 
 def follow(

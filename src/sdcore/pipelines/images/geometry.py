@@ -17,7 +17,7 @@ from sdcore.features.image.resizing import INTERPOLATIONS, Box, resize
 from sdcore.features.motion import Size, nearest
 from sdcore.pipelines.core.randomness import Run, current_run, followers_in
 from sdcore.pipelines.core.step import Results, is_built_in
-from sdcore.pipelines.images.following import carried, follow
+from sdcore.pipelines.images.following import carried, follow, warn_of_strays
 from sdcore.pipelines.images.pictures import PictureStep
 
 # torchvision also takes Pillow's numbers for the filters.
@@ -178,6 +178,8 @@ class Geometric(PictureStep):
                 if operations := self.plan(*size, run):
                     moved, value = self._on_frames(array, layout, operations), results[key]
                     results[key] = to_picture(moved) if is_picture(value) else like(value, moved)
+                    if self.keys is None:
+                        warn_of_strays(self, results, {*leaders, *followers, *run.axes}, size)
             follow(self, results, others, followers, size, operations)
 
     def _own_size(self, results: Results, key: str) -> Size:
