@@ -108,7 +108,7 @@ def lightning_resumes_within(steps: int, steps_left: int) -> int | None:
     loop = caller["self"]
     batches, limits = loop.epoch_loop.batch_progress, loop._combined_loader.limits
     if (epochs := loop.epoch_progress).current.started == epochs.current.processed:
-        # With `max_steps` it would go on with the counts of a finished epoch, and end the next after one step.
+        # With `max_steps` it keeps the counts of a finished epoch, and would end the next after one step.
         epochs.current.completed, epochs.total.completed = epochs.current.processed, epochs.total.processed
         if batches.is_last_batch:
             batches.reset_on_run()

@@ -56,6 +56,9 @@ class AnyImage(Image):
         feature, build, own = cell
         return feature.decode(own, replace(reading, build=build))
 
+    def meant_type(self, value: Any, is_main: bool) -> str | None:
+        return value[0].meant_type(value[2], is_main)
+
     def decode_batch(self, column: Column, reading: Reading) -> Any:
         arrays = replace(reading, format=reading.format or "numpy")
         return stack([self.decode(cell, arrays) for cell in column])
