@@ -15,6 +15,7 @@ import pytest
 
 import sdcore
 from sdcore.recipes.finding import catalogue
+from support.annotated import annotated
 from support.catalogue import all_cases, jpeg, write_archive
 from support.environment import shared
 from support.manual import PAGES, blocks
@@ -138,7 +139,11 @@ def test_pipelines(page, mirror):
     )
     serve(mirror, "nerf-synthetic:lego", "raw")
     page.stand_in("nerf-synthetic:lego\n", "nerf-synthetic:lego --skip-checksum\n")
+    street = annotated()
+    write_files(Path("streets"), {f"{k}s/{n}.png": street[k] for k in ("image", "mask") for n in range(8)})
     page.run()
+    is_red, ids = page["pairs"]["image"][:, 0] > 0, page["pairs"]["mask"]
+    assert ids.shape == (8, 24, 24) and is_red.any() and is_red[ids == 1].float().mean() > 0.9
     assert page["batch"]["image"].shape == (100, 3, 24, 24) and page["batch"]["image"].min() < -1
     assert np.shape(sdcore.load("demo@small", split="test")[0]["image"]) == (16, 16, 3)
     plain, darker = page["ds"].with_pipeline(None), page["darker"]
@@ -179,6 +184,23 @@ def test_own_data(page, sd):
 
     shutil.rmtree("pets/train/bird")
     assert sd("prepare", "./pets", "--name", "pets", "--quiet").stderr == page.block("has lost")
+
+
+@reads("tables.md")
+def test_tables(page):
+    dogs = {f"{name}.jpg": jpeg(seed) for seed, name in enumerate(["train/a1", "train/a2", "test/b1"])}
+    write_files(Path("dogs"), dogs | {"train.csv": page.block("id,breed")})
+    write_files(Path("street"), {"train.csv": page.block("xmin,")})
+    for name in ("street/1.jpg", "street/2.jpg", "0.jpg", "0.mask.png"):
+        PIL.Image.new("L", (64, 48), 2).save(name)
+    for shard, keys in (("train", "01"), ("val", "0")):
+        files = {key + end: Path(f"0{end}").read_bytes() for key in keys for end in (".jpg", ".mask.png")}
+        write_archive(Path(f"shards/pets-{shard}-0000.tar"), files)
+    page.run()
+    assert list(page["row"]) == ["image", "label", "file_name", "id", "age"] and page["row"]["label"] == 1
+    assert page["objects"]["boxes"].tolist() == [[4, 8, 40, 30], [42, 20, 60, 32]]
+    assert [row["objects"]["labels"].tolist() for row in page["street"]] == [[0, 1], []]
+    assert rows(sdcore.load("digits", split="test"), "label") == [(1,), (2,)]
 
 
 @reads("recipes.md")

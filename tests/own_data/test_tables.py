@@ -194,6 +194,12 @@ def test_the_report_says_what_was_decided_and_left_out(tmp_path):
     assert "these tables are not read: breeds.csv" in report
 
 
+def test_classes_that_look_like_slips_get_a_warning(tmp_path):
+    table = "path,label\na.png,Cat\nb.png,cat.\nc.png,NA\n"
+    report = told(write_files(tmp_path / "data", PICTURES | {"train.csv": table}))
+    assert "nearly alike: Cat and cat." in report and "taken for a class: NA" in report
+
+
 def test_an_edited_cell_rebuilds_the_cache(tmp_path):
     built(tmp_path, PICTURES | {"train.csv": TRAIN})
     assert list(built(tmp_path, {"train.csv": TRAIN.replace("3", "8")})["train"]["age"]) == [8, 4]

@@ -34,8 +34,8 @@ class Delimited:
             start = f"it starts with {next(iter(head.values())).strip()[:200]!r}" if head else "it is empty"
             raise SourceError(
                 f"{shown} has no {'file_name column' if names_files else 'header'}; {start}",
-                "give the column of paths the heading file_name, or name it with --media COLUMN; "
-                "or rename the file if it is not meant for sd",
+                "start it with a line of headings, with file_name for the paths, or name another column "
+                "with --media COLUMN; or rename the file if it is not meant for sd",
             )
         self._skipped, self._delimiter = named or _plain_header(head, shown)
         # Only a program quotes its headings, and a program closes its quotes.

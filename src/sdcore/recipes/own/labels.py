@@ -1,17 +1,19 @@
 """The `label` column, from the values that a user's rows give for it."""
 
 import re
+import unicodedata
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
 from sdcore.errors import BadInput
-from sdcore.events import first_few
+from sdcore.events import Caution, first_few
 from sdcore.features import Feature
 from sdcore.features.scalar import ClassLabel, Value
 
 MAX_CLASS_INDEX = 1_000_000
+_LIKE_NO_CLASS = ("na", "n/a", "#n/a", "nan", "null", "?")
 _WHOLE_NUMBER = re.compile(r"([-+]?[0-9]{1,100})(\.0*)?")
 
 
@@ -60,9 +62,26 @@ class Labels:
         return -1 if label is None else label if self.is_numbered else str(label)
 
 
-def label_findings(feature: Feature, origin: str, unlabelled: int) -> Iterator[str]:
+def spelling_cautions(names: Iterable[str]) -> Iterator[Caution]:
+    """Classes are never merged, for `a` and `A` may be two. Among words, such twins are mostly slips."""
+    firsts: dict[str, str] = {}
+    twins, blanks = [], []
+    for name in names:
+        key = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+        if len(key) > 1 and firsts.setdefault(key, name) != name:
+            twins.append(f"{firsts[key]} and {name}")
+        if key in _LIKE_NO_CLASS:
+            blanks.append(name)
+    if twins:
+        yield Caution(f"these are separate classes, but spelled nearly alike: {first_few(twins)}")
+    if blanks:
+        yield Caution(f"taken for a class: {first_few(blanks)}; leave the value empty to say no class")
+
+
+def label_findings(feature: Feature, origin: str, unlabelled: int) -> Iterator[str | Caution]:
     if names := feature.class_names:
         yield f"{len(names):,} class{'es' * (len(names) > 1)} from {origin}: {first_few(names)}"
+        yield from spelling_cautions(names)
     else:
         yield f"label holds the values of {origin} as they are, not classes"
     if unlabelled:

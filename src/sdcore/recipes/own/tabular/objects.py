@@ -14,7 +14,7 @@ from sdcore.events import Caution, first_few
 from sdcore.features.annotations.objects import Objects
 from sdcore.features.scalar import Value
 from sdcore.recipes.own.columns import ColumnSurvey, column_name
-from sdcore.recipes.own.labels import Labels, written_label
+from sdcore.recipes.own.labels import Labels, spelling_cautions, written_label
 from sdcore.recipes.own.tables import Row
 
 NO_BOXES = "none"
@@ -143,6 +143,7 @@ class ObjectColumn:
     def findings(self) -> Iterator[str | Caution]:
         names = self.feature().names
         yield f"{len(names):,} class{'es' * (len(names) > 1)} in objects: {first_few(names)}"
+        yield from spelling_cautions(names)
         line = f"{self._boxes:,} box{'es' * (self._boxes != 1)}, read as {self._written}"
         line += " from 0 to 1" * self._is_relative
         in_doubt = self._boxes and self._all_corners and not self._given and self._written == "xywh"

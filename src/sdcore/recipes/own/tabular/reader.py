@@ -50,7 +50,6 @@ _LABEL_HEADINGS = (
     *("label", "labels", "class", "classname", "labelname", "category", "categoryname", "target"),
     *("classid", "labelid", "categoryid"),
 )
-_LIKE_NO_CLASS = ("na", "n/a", "#n/a", "nan", "null", "?")
 
 
 class _Record(NamedTuple):
@@ -394,9 +393,6 @@ class Tables(Reader):
             yield from label_findings(
                 self.features["label"], origin, self._labels.counts[None] * bool(self._classes)
             )
-            names = self.features["label"].class_names
-            if odd := [name for name in names if name.lower() in _LIKE_NO_CLASS]:
-                yield Caution(f"taken for a class: {first_few(odd)}; leave the cell empty to say no class")
         elif not self._objects:
             yield "no classes; name a column of them with --label"
         if columns := [f"{name} ({column.description})" for name, (_, column) in self._typed.items()]:
