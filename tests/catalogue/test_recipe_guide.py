@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 import sdcore
+from support.annotated import SIZE, annotated, image_file
 from support.catalogue import jpeg, pixels, write_archive
 from support.environment import PROJECT
 
@@ -22,6 +23,18 @@ def test_pets(tmp_path):
     write_archive(tmp_path / "test.zip", {"dog/c.jpg": jpeg(2)})
     labels = {name: [row["label"] for row in split] for name, split in build("Pets", tmp_path).items()}
     assert labels == {"train": [1, 0], "test": [1]}
+
+
+def test_rooms(tmp_path):
+    room = {
+        "1/image.jpg": annotated(format="JPEG")["image"],
+        "1/mask.png": image_file(np.ones(SIZE, np.uint8)),
+        "1/depth.png": annotated()["depth"],
+        "1/objects.json": '{"boxes": [[2, 4, 14, 12]], "labels": ["lamp"]}',
+    }
+    write_archive(tmp_path / "rooms.zip", room)
+    (row,) = build("Rooms", tmp_path)["train"]
+    assert (row["mask"][0, 0], row["depth"][0, 0], row["objects"]["labels"].tolist()) == (1, 1234, [1])
 
 
 def test_tiles(tmp_path):
