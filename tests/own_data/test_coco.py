@@ -22,7 +22,7 @@ def test_the_official_layout_gives_objects_captions_and_splits(tmp_path, packing
         "train2017/2.jpg": photo(20),
         "val2017/1.jpg": photo(30),
         "test2017/9.jpg": photo(),
-        "annotations/instances_train2017.json": coco(["1.jpg", "2.jpg"], [CAT, DOG | {"iscrowd": 1}]),
+        "annotations/instances_train2017.json": coco(["1.jpg", "2.jpg"], [CAT, DOG | {"iscrowd": "1"}]),
         "annotations/instances_val2017.json": coco(["1.jpg"], [DOG]),
         "annotations/person_keypoints_val2017.json": coco(["1.jpg"], [CAT]),
         "annotations/captions_train2017.json": coco(
@@ -135,6 +135,16 @@ def test_of_two_files_for_the_same_pictures_the_path_chooses(tmp_path):
     with pytest.raises(sdcore.SourceError, match="both have objects"):
         built(source)
     assert built(source / "annotations/new.json")[0]["train"][0]["objects"]["labels"].tolist() == [1]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("", "line 1 is not JSON"), (coco(["b.jpg"], [{"segments_info": []}]), "holds panoptic annotations")],
+)
+def test_a_file_that_cannot_be_read_is_not_passed_over(tmp_path, text, cause):
+    files = {"a.jpg": photo(), "b.jpg": photo(), "instances_train.json": coco(["a.jpg"], [CAT])}
+    with pytest.raises(sdcore.SourceError, match=f"instances_val.json {cause}"):
+        built(packed(tmp_path, files | {"instances_val.json": text}))
 
 
 def test_a_turned_photo_needs_a_word_on_how_it_was_annotated(tmp_path):

@@ -41,7 +41,7 @@ def test_a_roboflow_export(tmp_path, packing):
             ("images/b/1.jpg", "labels/b/1.txt"),
         ),
         (
-            {"data.yaml": "train: 'C:\\me\\train\\images'\nval: /content/x/val\nnames: [cat, dog]"},
+            {"data.yaml": "train: 'C:\\me\\train\\images'\rval: /content/x/val\rnames: [cat, dog]"},
             ("train/images/1.jpg", "train/labels/1.txt"),
             ("val/images/1.jpg", "val/labels/1.txt"),
         ),
@@ -89,6 +89,16 @@ def test_a_polygon_gives_a_mask_and_the_box_around_it(tmp_path):
     assert objects["boxes"].tolist() == [[4, 2, 36, 16]] and "3 classes in objects: 0, 1, 2" in said
 
 
+def test_names_with_gaps_keep_their_numbers(tmp_path):
+    files = {"a.jpg": photo(), "a.txt": ROW, "b.jpg": photo(), "b.txt": "2" + ROW[1:]}
+    source = packed(tmp_path, files | {"data.yaml": "names: {1: cat, 3: dog}"})
+    assert bad_inputs(source) == ["b.txt line 1: the class 2 is unknown: data.yaml has no such number"]
+    train = built(source, on_error="skip")[0]["train"]
+    assert train.features["objects"].names == ["0", "cat", "2", "dog"] and train[0]["objects"]["labels"] == [
+        1
+    ]
+
+
 def test_bad_rows_fail_by_line_or_are_recorded(tmp_path):
     causes = {
         "0 nan nan nan nan": "not numbers from 0 to 1",
@@ -123,13 +133,14 @@ def test_bad_rows_fail_by_line_or_are_recorded(tmp_path):
     ("files", "cause"),
     [
         ({"data.yaml": "names: [a, b]\nnc: 3"}, "nc: 3, and has 2 names"),
-        ({"data.yaml": "names: {1: a, 2: b}"}, "numbered from 0"),
+        ({"data.yaml": "names: {a: 0, b: 1}"}, "a name for each number"),
         ({"data.yaml": "names: [a\ntrain: x"}, "not YAML.*line 2"),
         ({"data.yaml": "names: [a, b]\ntrain: elsewhere"}, "leads to a picture"),
+        ({"data.yaml": "names: [a, b]".encode("utf-16")}, "not UTF-8"),
         ({"classes.txt": "a\n\nb"}, "empty line"),
         ({"classes.txt": "a\nb", "labels/classes.txt": "b\na"}, "different classes"),
     ],
 )
 def test_settings_that_leave_doubt_are_refused(tmp_path, files, cause):
-    with pytest.raises(sdcore.SourceError, match=cause):
+    with pytest.raises((sdcore.SourceError, sdcore.BadInput), match=cause):
         built(packed(tmp_path, files | {"images/a.jpg": photo(), "labels/a.txt": ROW}))

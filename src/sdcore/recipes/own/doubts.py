@@ -198,7 +198,7 @@ def _file_doubts(scan: Scan, listing: Listing, tree: FolderTree, weak: list[str]
             yield f"{as_text(entry.name)} names its media, and would be ignored", advice
     for name in () if has_classes else rest:
         stem = _stem(name)
-        if is_just_split(stem) or _LABELS.search(stem) or not MASK_WORDS.isdisjoint(words(stem)):
+        if is_just_split(stem) or _LABELS.search(name) or not MASK_WORDS.isdisjoint(words(stem)):
             yield f"{as_text(name)} seems to hold the labels, and would be ignored", advice
 
 

@@ -1,6 +1,7 @@
 """`--read-as coco`: JSON files that list pictures, with their objects or captions."""
 
 import posixpath
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from itertools import islice
@@ -20,6 +21,7 @@ from sdcore.recipes.own.scan import Scan
 
 # The official download has these beside `instances`, for the same pictures.
 _OTHER_TASKS = ("person_keypoints_", "stuff_", "panoptic_", "image_info_")
+_USUAL_NAME = re.compile(r"^instances_(train|val|test|default)|\.coco\.json$", re.I)
 _LOOKED_AT = 200
 
 # For each picture, the files that list it, with its id there.
@@ -33,7 +35,12 @@ def coco_files(scan: Scan, most: int | None = None) -> list[File]:
     # A file for each picture is another layout, and there may be a million.
     stems = {picture.stem for picture in files(scan.media["image"])} if candidates else ()
     named = {file.name: file for file in islice((f for f in candidates if f.stem not in stems), most)}
-    return [named[entry.name] for entry in scan.open(named) if is_coco(entry.member.open())]
+    # With such a name, a damaged file must fail rather than be passed over.
+    return [
+        named[entry.name]
+        for entry in scan.open(named)
+        if _USUAL_NAME.search(named[entry.name].filename) or is_coco(entry.member.open())
+    ]
 
 
 class Coco(Annotated):

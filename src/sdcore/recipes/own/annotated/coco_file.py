@@ -85,6 +85,11 @@ class CocoFile:
             raise self._error(line, f"the categories {self.categories[number]!r} and {name!r} have one id")
 
     def _annotation(self, given: dict[str, Any], line: int) -> None:
+        if "segments_info" in given:
+            raise SourceError(
+                f"{self.file.shown} holds panoptic annotations, which are not read",
+                "give a file of instances as the path, or save the classes as masks for --read-as masks",
+            )
         self.keys.update(given)
         if (image := _id(given.get("image_id"))) is None:
             raise self._error(line, "an annotation needs an image_id")
@@ -118,7 +123,7 @@ class CocoFile:
                 raise Fault(where, f"its bbox {bbox!r} is not four numbers") from None
             box = [x, y, x + width, y + height]
             check_box(box, size, where, bbox)
-            if crowd not in (None, 0, 1):
+            if crowd not in (None, 0, 1, "0", "1"):
                 raise Fault(where, f"its iscrowd {crowd!r} is neither 0 nor 1")
             values = (box, labels[category], category, int(crowd or 0), mask)
             for column, value in zip(objects.values(), values, strict=True):

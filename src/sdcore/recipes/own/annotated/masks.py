@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from sdcore.errors import BadInput
+from sdcore.errors import BadInput, SourceError
 from sdcore.features import Feature
 from sdcore.features.annotations import Mask
 from sdcore.features.image.decoding import load_picture
@@ -25,6 +25,7 @@ from sdcore.recipes.own.names import (
     DEPTH_WORDS,
     MASK_WORDS,
     PICTURE_WORDS,
+    is_just_split,
     is_plain_pictures,
     without_roles,
     words,
@@ -39,7 +40,7 @@ _SAMPLED = 32
 # What the public sets and the labelling tools put beside their class ids.
 _NO_CLASS_IDS = re.compile(r"SegmentationObject|Visuali[sz]ation/|_gt(Fine|Coarse)_(?!labelIds)")
 # A line of CVAT's labelmap.txt.
-_COLOURED = re.compile(r"(.+):(\d+),(\d+),(\d+):.*:.*")
+_COLOURED = re.compile(r"(.+): *(\d+), *(\d+), *(\d+) *:.*:.*")
 
 
 def _role(said: Collection[str]) -> str | None:
@@ -86,7 +87,8 @@ class Masks(Annotated):
         if 2 * len(paired) < len(others):
             return None
         # The photos of the class `face_mask` may be numbered as those of `face` are.
-        is_plain = any(map(is_plain_pictures, pairing.mirrored(paired[0])[0].folder.split("/")))
+        steps = pairing.mirrored(paired[0])[0].folder.split("/")
+        is_plain = any(map(is_plain_pictures, steps)) or is_just_split(steps[-1])
         return paired[0].shown if is_plain or any(_ids_of(scan, paired)) else None
 
     def _read(self) -> dict[str, Feature]:
@@ -163,7 +165,7 @@ class Masks(Annotated):
                 alike = named.get(line) or named.get(line.split()[0], [])
                 if found := [picture for picture in alike if picture.path.startswith(top)]:
                     places |= dict.fromkeys((lists[file], picture) for picture in found)
-                else:
+                elif not line.startswith("#"):
                     self.reject(lists[file], Fault(where, f"there is no picture named {line!r}"))
         self.notes.append(f"the splits are those of {', '.join(sorted({f.folder for f in lists}))}")
         return list(places)
@@ -171,6 +173,10 @@ class Masks(Annotated):
     def listed_classes(self) -> list[str] | None:
         lines = class_lines(self)
         coloured = [match for line in lines or () if (match := _COLOURED.fullmatch(line))]
+        if coloured and (odd := [line for line in lines or () if not _COLOURED.fullmatch(line)]):
+            raise SourceError(
+                f"the list of classes gives no colour in {odd[0]!r}", "write it as cat:250,50,83::"
+            )
         self._colours = [[int(value) for value in match.groups()[1:]] for match in coloured]
         return [match[1] for match in coloured] or lines
 

@@ -22,16 +22,11 @@ from sdcore.recipes.own.scan import Scan
 _ROW = re.compile(
     rb"(?:\xef\xbb\xbf)?\s*[-+.\d]+(?:[ \t]+(?:[-+.,\de]+|nan|inf)){4,}[ \t]*(?:[\r\n]|$)", re.I
 )
-_NAMES_KEY = re.compile(rb"""(?:^|[{,\xbf])\s*["']?(?:names|nc)["']?\s*:""", re.M)
+_NAMES_KEY = re.compile(rb"""(?:^|[{,\r\n\xbf])\s*["']?(?:names|nc)["']?\s*:""")
 _LOOKED_AT = 200
 _MOST_UNNAMED_CLASSES = 100_000
 
 Places = list[tuple[str | None, File]]
-
-
-def _settings_files(scan: Scan) -> dict[str, bytes]:
-    found = {entry.name: entry.member.read() for entry in scan.open(scan.named(".yaml", ".yml"))}
-    return {name: data for name, data in found.items() if _NAMES_KEY.search(data)}
 
 
 class Yolo(Annotated):
@@ -45,8 +40,9 @@ class Yolo(Annotated):
             return None
         pairing = Pairing(files(scan.media["image"]))
         paired = [file for file in files(scan.others, ".txt") if pairing.pictures_of(file)]
-        if paired and (settings := _settings_files(scan)):
-            return next(iter(settings))
+        for entry in scan.open(scan.named(".yaml", ".yml") if paired else ()):
+            if _NAMES_KEY.search(entry.member.read()):
+                return entry.name
         spread = islice(paired, 0, None, len(paired) // _LOOKED_AT + 1)
         rows = (
             e for e in scan.open(file.name for file in spread) if _ROW.match(e.member.open().read(1 << 16))
@@ -55,6 +51,7 @@ class Yolo(Annotated):
 
     def _read(self) -> dict[str, Feature]:
         self._file, self._given = self._settings_file()
+        self._gaps: set[int] = set()
         self._names = self._class_names()
         self._seen: Counter[str] = Counter()
         self._highest = 0
@@ -104,10 +101,12 @@ class Yolo(Annotated):
             self.notes.append(Caution("keypoints are not read, only their boxes"))
 
     def _settings_file(self) -> tuple[File, dict[str, Any]]:
-        found = _settings_files(self.scan)
-        candidates = [file for file in files(self.scan.others) if file.name in found]
-        usual = [file for file in candidates if file.stem.lower() in ("data", "dataset")]
-        candidates = [file for file in candidates if file.name == self.scan.chosen] or usual or candidates
+        found = self.contents(files(self.scan.others, ".yaml", ".yml"))
+        candidates = (
+            [file for file in found if file.name == self.scan.chosen]
+            or [file for file in found if file.stem.lower() in ("data", "dataset")]
+            or [file for file, data in found.items() if _NAMES_KEY.search(data)]
+        )
         if not candidates:
             return File("", "", ""), {}
         if len(candidates) > 1:
@@ -119,7 +118,7 @@ class Yolo(Annotated):
         self.used.add(file.name)
         try:
             # This loader leaves all values as text, so the classes `no` and `007` keep their names.
-            given = yaml.load(text_of(found[file.name], file.shown), yaml.BaseLoader)
+            given = yaml.load(text_of(found[file], file.shown), yaml.BaseLoader)
         except yaml.YAMLError as error:
             problem = " ".join(str(error).replace('in "<unicode string>", ', "at ").split())
             raise SourceError(f"{file.shown} is not YAML: {problem}", "mend it") from error
@@ -129,15 +128,19 @@ class Yolo(Annotated):
         names, count, shown = self._given.get("names"), self._given.get("nc"), self._file.shown
         if not names:
             return class_lines(self)
-        if isinstance(names, dict):
-            names = [names.get(str(number)) for number in range(len(names))]
-        if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
-            raise SourceError(
-                f"names in {shown} is neither a list nor numbered from 0 without gaps", "mend it"
-            )
+        if isinstance(names, list):
+            names = {str(number): name for number, name in enumerate(names)}
+        if not isinstance(names, dict) or not all(
+            re.fullmatch(r"0|[1-9][0-9]{0,4}", key) and isinstance(name, str) for key, name in names.items()
+        ):
+            raise SourceError(f"names in {shown} is neither a list nor a name for each number", "mend it")
         if count and count != str(len(names)):
             raise SourceError(f"{shown} says nc: {count}, and has {len(names)} names", "mend it")
-        return names
+        numbers = [str(number) for number in range(max(map(int, names)) + 1)]
+        self._gaps = {int(number) for number in numbers if number not in names}
+        if self._gaps:
+            self.notes.append(f"numbers that {shown} leaves out stay as unused classes: {len(self._gaps):,}")
+        return [names.get(number, number) for number in numbers]
 
     def _places(self, texts: dict[File, bytes], labelled: Collection[File]) -> Places:
         """Each picture after its split: by the settings, else by lists of pictures, else by the folders."""
@@ -194,6 +197,10 @@ class Yolo(Annotated):
             count = len(self._names) if self._names else _MOST_UNNAMED_CLASSES
             if not (label.is_integer() and 0 <= label < count):
                 raise Fault(where, f"the class {line.split()[0]} is unknown: they go from 0 to {count - 1}")
+            if label in self._gaps:
+                raise Fault(
+                    where, f"the class {line.split()[0]} is unknown: {self._file.shown} has no such number"
+                )
             if len(numbers) == 4 or (len(numbers) > 4 and "kpt_shape" in self._given):
                 x, y, width, height = numbers = numbers[:4]
                 box, polygons = [x - width / 2, y - height / 2, x + width / 2, y + height / 2], []
