@@ -204,6 +204,11 @@ def test_annotations_turn_upright_with_their_picture(format):
         for given, row in zip(turned, upright, strict=True)
     ]
     bare = [*turned[4:], upright[5] | {"image": turned[5]["image"]}]
+    # A tool may copy the picture's tag into the files that it writes.
+    ids, depths = upright[0]["mask"], upright[0]["depth"]
+    for turn, row in enumerate(rows, 1):
+        tagged = sdcore.Drawn(image_file(ids, "PNG", turn), "stored")
+        bare.append(row | {"mask": tagged, "depth": image_file(depths, "TIFF", turn)})
     small = build([*rows, *redrawn, *bare], resize=16).with_format("numpy")
     for row in [*upright, *small]:
         assert_aligned(row)

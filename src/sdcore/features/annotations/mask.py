@@ -12,7 +12,7 @@ import pyarrow as pa
 from sdcore.errors import BadInput, RecipeError
 from sdcore.features.base import Feature, Reading, Staging, binary_array, decoding
 from sdcore.features.image.decoding import pillow
-from sdcore.features.image.planes import given_plane, plane_file, stored_plane
+from sdcore.features.image.planes import given_plane, plane_file, stored_plane, way_of
 from sdcore.features.motion import Drawn, Motion, Placement, Size, moved_planes
 from sdcore.features.numbers import numbers_to_torch
 
@@ -64,7 +64,7 @@ class Mask(Feature):
             unnamed = ids[(ids >= len(self.names)) & (ids != self.ignore)]
             if unnamed.size:
                 raise BadInput(f"it has the id {unnamed.min()}, and there are {len(self.names)} classes")
-        return plane_file(ids, original, picture and picture.of(ids.shape, drawn.on))
+        return plane_file(ids, original, picture and way_of(drawn, ids.shape, picture))
 
     def to_arrow(self, cells: list[Any]) -> pa.Array:
         return binary_array(cells)

@@ -27,7 +27,7 @@ from sdcore.features.base import (
 from sdcore.features.image.decoding import CHANNELS, decode_image, decode_images, pillow, to_picture
 from sdcore.features.image.encoding import FILES, file_bytes, image_file, image_pixels, png, stored_size
 from sdcore.features.image.ids import meant_type
-from sdcore.features.image.planes import given_plane, plane_file, stored_plane
+from sdcore.features.image.planes import given_plane, plane_file, stored_plane, way_of
 from sdcore.features.image.resizing import shrunk, shrunk_size
 from sdcore.features.motion import Drawn, Motion, Placement, Size, moved_planes
 from sdcore.options import StoreOptions
@@ -249,7 +249,7 @@ class DeepImage(Image):
         plane, original = given_plane(drawn.value)
         size: Any = plane.shape
         if picture and size in (picture.before, picture.upright):
-            way = picture.of(size, drawn.on)
+            way = way_of(drawn, size, picture)
         else:
             # A depth camera may have a resolution of its own. Steps then refuse to move the two as one.
             way = Placement(size, 1, shrunk_size(size, self.resize))  # type: ignore[arg-type]

@@ -13,10 +13,10 @@ from sdcore.features.image.decoding import (
     picture_orientation,
     pillow,
 )
-from sdcore.features.image.encoding import FILES, file_bytes, png
+from sdcore.features.image.encoding import FILES, file_bytes, png, stored_size
 from sdcore.features.image.jpeg import Bytes
 from sdcore.features.image.tiff import check_tiff, check_tiff_picture, is_tiff
-from sdcore.features.motion import Placement
+from sdcore.features.motion import Drawn, Placement
 
 _PLAIN_MODES = ("1", "L", "P", "I;16")
 # Of these, only WebP's first chunk, VP8L, tells that a file is lossless.
@@ -46,6 +46,14 @@ def given_plane(value: Any) -> tuple[np.ndarray, bytes | None]:
         return _narrowed(np.asarray(value)), None
     except ValueError as error:
         raise BadInput(f"expected H x W numbers, got {reprlib.repr(value)}") from error
+
+
+def way_of(drawn: Drawn, size: Any, picture: Placement) -> Placement:
+    """A file that has its picture's EXIF orientation too has been turned by `given_plane` already."""
+    value, turn = drawn.value, picture.orientation
+    if turn != 1 and stored_size(file_bytes(value) if isinstance(value, FILES) else value)[1] == turn:
+        return picture.of(size, "upright")
+    return picture.of(size, drawn.on)
 
 
 def stored_plane(data: Bytes) -> np.ndarray:
