@@ -14,8 +14,8 @@ AUGMENT = [{"type": "RandomCrop", "size": 32, "padding": 2}, {"type": "RandomHor
 def main(root: str) -> None:
     sdcore.prepare("demo", cache_dir=root)  # on a cluster, once: sd prepare demo
     splits = sdcore.load("demo", cache_dir=root)
-    train = splits["train"].with_format("torch").with_pipeline(AUGMENT)
-    test = splits["test"].with_format("torch").with_pipeline([NORMALIZE])
+    train = splits["train"].with_pipeline(AUGMENT)
+    test = splits["test"].with_pipeline([NORMALIZE])
 
     torch.manual_seed(0)
     model = nn.Sequential(
@@ -25,16 +25,15 @@ def main(root: str) -> None:
         nn.Linear(24, train.features["label"].num_classes),
     )
     optimizer = torch.optim.Adam(model.parameters(), 5e-3)
-    batches = train.batches(64, shuffle=True, seed=0, threads=1)
-    for epoch in range(2):
-        batches.set_epoch(epoch)
-        for batch in batches:
+    loader = train.loader(64, shuffle=True, seed=0, threads=1)
+    for _ in range(2):
+        for batch in loader:
             optimizer.zero_grad()
             nn.functional.cross_entropy(model(batch["image"]), batch["label"]).backward()
             optimizer.step()
 
     model.eval()
-    right = sum((model(b["image"]).argmax(1) == b["label"]).sum() for b in test.batches(256, exact=True))
+    right = sum((model(b["image"]).argmax(1) == b["label"]).sum() for b in test.loader(256, exact=True))
     print(f"accuracy {right / len(test):.2f}")
 
 

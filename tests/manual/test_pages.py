@@ -4,7 +4,13 @@ A catalogue's dataset is played by the tiny files of its case, with `--skip-chec
 """
 
 import json
+import os
+import runpy
 import shutil
+import signal
+import sys
+import threading
+import time
 import tomllib
 from functools import wraps
 from pathlib import Path
@@ -17,9 +23,12 @@ import sdcore
 from sdcore.recipes.finding import catalogue
 from support.annotated import annotated
 from support.catalogue import all_cases, jpeg, write_archive
-from support.environment import shared
+from support.environment import FASHION_MNIST, need_path, shared
+from support.hugging_face import IMAGE, classes, files, offline, parquet
+from support.layouts import mask_file, photo
 from support.manual import PAGES, blocks
 from support.own_data import rows, write_files
+from support.ranks import free_port, on_ranks
 from support.ray_cluster import RayCluster
 from support.s3 import BUCKET, S3Server
 from support.scenes import blender_files
@@ -72,8 +81,9 @@ def test_every_page_with_an_example_has_a_test_here():
 
 @reads("README.md")
 def test_readme(page):
+    pytest.importorskip("torch")
     page.run()
-    assert page["ds"][0]["label"] == 0 and page["batch"]["image"].shape[1:] == (32, 32, 3)
+    assert page["ds"][0]["label"] == 0 and page["batch"]["image"].shape[1:] == (3, 32, 32)
     assert page["windows"][0]["video"].shape == (16, 96, 171, 3)
     assert PIL.Image.open("demo.png").format == "PNG"
     assert variants() == {"demo@arrow", "demo-video@arrow", "demo-video@frames-jpeg"}
@@ -105,6 +115,46 @@ def test_loading(page):
     assert set(page["splits"]) == {"train", "test"} and page["resumed"].epoch == 2
     assert json.loads(json.dumps(page["state"])) == page["state"]
     assert next(iter(page["loader"]))["image"].shape == (256, 3, 32, 32)
+
+
+@reads("training.md")
+def test_training(page, monkeypatch):
+    pytest.importorskip("lightning")
+    torch = pytest.importorskip("torch")
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    for name, value in {
+        "PET_MASTER_PORT": free_port(),
+        "GLOO_SOCKET_IFNAME": "lo",
+        "OMP_NUM_THREADS": 1,
+    }.items():
+        monkeypatch.setenv(name, str(value))
+    source = need_path(FASHION_MNIST, "Debian's dataset-fashion-mnist")
+    sdcore.prepare("fashion-mnist", source=source, skip_checksum=True)
+    page.stand_in("sd prepare fashion-mnist", "")
+    page.run(until="# with_lightning.py")
+    assert float(page.printed.partition("accuracy ")[2][:5]) > 0.85
+    unbroken = torch.load(Path("last.pt").rename("unbroken.pt"))
+
+    def killed():
+        def kill_after_a_checkpoint():
+            while not Path("last.pt").exists():
+                time.sleep(0.01)
+            os.kill(os.getpid(), signal.SIGKILL)
+
+        threading.Thread(target=kill_after_a_checkpoint).start()
+        resumed()
+
+    def resumed():
+        runpy.run_path("train.py")
+
+    assert -signal.SIGKILL in on_ranks(killed, dies=True)
+    assert torch.load("last.pt")["loader"]["epoch"] == 0
+    on_ranks(resumed)
+    torch.testing.assert_close(torch.load("last.pt")["model"], unbroken["model"], rtol=0, atol=0)
+
+    page.run()
+    assert torch.load("saved/last.ckpt")["epoch"] == 1 and f"of {len(page['test'])} are right" in page.printed
+    assert len(page["steps"]) == 10 and len(page["parts"]["test"]) == len(page["ds"]) // 5
 
 
 @reads("video.md")
@@ -201,6 +251,42 @@ def test_tables(page):
     assert page["objects"]["boxes"].tolist() == [[4, 8, 40, 30], [42, 20, 60, 32]]
     assert [row["objects"]["labels"].tolist() for row in page["street"]] == [[0, 1], []]
     assert rows(sdcore.load("digits", split="test"), "label") == [(1,), (2,)]
+
+
+@reads("hugging-face.md")
+def test_hugging_face(page):
+    data = parquet({"image": files(jpeg(1)), "labels": [1]}, image=IMAGE, labels=classes("rust", "healthy"))
+    names = ["beans/data/train-00000-of-00001", "signs/day/train", "signs/night/train"]
+    write_files(Path(), {f"{name}.parquet": data for name in names})
+    page.run()
+    assert page["beans"].features["labels"].names[page["row"]["labels"]] == "healthy"
+    assert len(sdcore.load("signs:night", split="train")) == 1
+
+
+@reads("export.md")
+def test_export(page, monkeypatch, tmp_path):
+    offline("datasets", monkeypatch, tmp_path)
+    pytest.importorskip("webdataset")
+    page.stand_in("sd prepare demo", "sd prepare demo --workers 1")  # To save time.
+    page.run()
+    ours = sdcore.load("again", split="test")
+    assert page["demo"]["test"].features["label"].names == list(ours.features["label"].names)
+    assert np.array_equal(page["image"], ours[0]["image"]) and page["label"] == ours[0]["label"]
+    assert len(list(Path("demo-files/test").glob("*/*.png"))) == len(ours)
+
+
+@reads("annotations.md")
+def test_annotations(page):
+    boxes = {"images/train/1.jpg": photo(), "labels/train/1.txt": page.block("0.25 0.5")}
+    boxes |= {"images/val/2.jpg": photo(), "data.yaml": page.block("names:")}
+    write_files(Path("traffic"), boxes)
+    write_files(Path("broken"), boxes | {"labels/val/2.txt": "0 .5 .5 .1 .1\n7 .5 .5 .1 .1"})
+    write_files(Path("roads"), {"images/1.jpg": photo(), "masks/1.png": mask_file(3)})
+    page.run()
+    objects = page["row"]["objects"]
+    assert (objects["boxes"].tolist(), page["names"][objects["labels"][0]]) == ([[15, 0, 25, 10]], "bus")
+    assert page["mask"].shape == (20, 40) and page["mask"].max() == 3
+    assert PIL.Image.open("traffic.png").format == "PNG"
 
 
 @reads("recipes.md")

@@ -2,7 +2,7 @@
 
 | Block | Is run as |
 | --- | --- |
-| `python` | Python; the blocks of a page share their names |
+| `python` | Python; the blocks of a page share their names. Only saved, if its first line is `# NAME.py` |
 | `sh`, `bash` | a script, with the real `sd` |
 | `console` | its `$ ` lines; each other line must be in what they print |
 | `toml` | parsed, and saved where its first line is `# NAME.toml` |
@@ -105,7 +105,10 @@ class Reader:
         assert self.waiting or not until, f"{self.page} no longer has {until!r}"
 
     def _python(self, code):
-        exec(compile(code, f"<a block of {self.page}>", "exec"), self.names)
+        if named := re.match(r"# (\w+\.py)\n", code):
+            Path(named[1]).write_text(code)
+        else:
+            exec(compile(code, f"<a block of {self.page}>", "exec"), self.names)
 
     def _toml(self, code):
         assert tomllib.loads(code)

@@ -16,8 +16,11 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def on_ranks(job, world_size=2):
-    """What `job()` returns on each rank. It starts the process group itself, or its framework does."""
+def on_ranks(job, world_size=2, dies=False):
+    """What `job()` returns on each rank. It starts the process group itself, or its framework does.
+
+    Of a job that `dies`, the exit codes.
+    """
     context, port = multiprocessing.get_context("fork"), free_port()
     pipes = [context.Pipe(duplex=False) for _ in range(world_size)]
     ranks = [
@@ -26,6 +29,13 @@ def on_ranks(job, world_size=2):
     ]
     for rank in ranks:
         rank.start()
+    for _, sending in pipes:
+        sending.close()
+    if dies:
+        for rank in ranks:
+            rank.join(_PATIENCE)
+            rank.kill()
+        return [rank.exitcode for rank in ranks]
     waiting, results = {pipe[0]: number for number, pipe in enumerate(pipes)}, [None] * world_size
     try:
         while waiting:
