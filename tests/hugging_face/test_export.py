@@ -14,7 +14,7 @@ import soundfile
 import sdcore
 from sdcore import Array, ClassLabel, Image, Nullable, SdError, Sequence, Struct, UsageError, Value
 from support.annotated import FEATURES, NAMES, annotated, build
-from support.hugging_face import offline
+from support.hugging_face import offline, parquet
 from support.layouts import built, photo
 from support.own_data import rows, write_files
 from support.shipping import flip, live_folder
@@ -136,6 +136,26 @@ def test_datasets_opens_the_other_forms(datasets, tmp_path, to, image, label):
     assert list(splits["train"][label]) == (["cat", "dog", "dog"] if to == "folder" else [0, 1, 1])
 
 
+def test_a_folder_with_annotations_needs_no_description(datasets, tmp_path):
+    before = build([annotated(3), annotated(0)], {name: FEATURES[name] for name in ("image", "objects")})
+    sdcore.export("things", out := tmp_path / "out", "folder")
+    (out / "sd-export.json").unlink()
+    assert datasets.load_dataset(str(out))["train"][0]["objects"]["bbox"][1] == [20, 16, 16, 14]
+    after = built(out, boxes="xywh")[0]["train"]
+    assert np.array_equal(after[0]["objects"]["boxes"], before[0]["objects"]["boxes"])
+
+
+def test_splits_that_datasets_cannot_name(datasets, tmp_path):
+    names = {"all": 0, "test-a": 1}
+    data = {f"{split}-00000-of-00001.parquet": parquet({"n": [n]}) for split, n in names.items()}
+    sdcore.prepare(
+        write_files(tmp_path / "in", data | {"test-00000-of-00001.parquet": parquet({"n": [2]})}), workers=1
+    )
+    sdcore.export("in", out := tmp_path / "out", "parquet")
+    theirs = {name: split[0]["n"] for name, split in datasets.load_dataset(str(out)).items()}
+    assert theirs == {"all_rows": 0, "test_a": 1, "test": 2} and set(built(out)[0]) == {*names, "test"}
+
+
 def sizes(splits):
     return {name: len(split) for name, split in splits.items()}
 
@@ -145,6 +165,10 @@ def test_mlcroissant_validates_and_reads(tmp_path, monkeypatch):
     everything()
     sdcore.export("things", tmp_path / "all", "parquet")
     assert not mlcroissant.Dataset(tmp_path / "all/croissant.json").metadata.issues.errors
+    build([annotated()], force=True)
+    sdcore.export("things", tmp_path / "boxes", "parquet")
+    (first,) = mlcroissant.Dataset(tmp_path / "boxes/croissant.json").records("train")
+    assert first["train/objects"]["train/objects/category"] == [1, 2, 3]
     sdcore.export("pets", out := pets(tmp_path), "parquet", shard_size=1)
     records = list(mlcroissant.Dataset(out / "croissant.json").records("train"))
     assert [(r["train/label"], r["train/image"].getpixel((0, 0))[0]) for r in records] == [
@@ -223,6 +247,7 @@ def test_nothing_is_overwritten_unasked(root, tmp_path):
     write_files(out, {"train/cat/mine.txt": "x"})
     before = tree(tmp_path)
     for dest, force, message in [
+        (tmp_path / "a\udcff", False, "not a path in UTF-8"),
         (out, False, "holds an export already"),
         (out, True, "mine.txt is no part of the export"),
         (tmp_path / "pets", True, "holds no export"),

@@ -105,7 +105,10 @@ def test_recordings_and_videos(tmp_path):
         (["data/train-00000-of-00001-5e0d1c2a", "data/test-00000-of-00001-77aa"], "train test"),
         (["train/0000", "test/0000", "unsupervised/0000"], "train test unsupervised"),
         (["pets-train", "pets_val"], "train validation"),
-        (["a", "b"], "train train"),
+        (["pets-train-00000-of-00001", "pets-test"], "train test"),
+        (["train-00000-of-00001", "test-a-00000-of-00001", "test-b-00000-of-00001"], "train test-a test-b"),
+        (["train/part-00000-of-00001", "dev/part-00000-of-00001"], "train dev"),
+        (["a-00000-of-00001", "b\udcff"], "train train"),
     ],
 )
 def test_splits_by_file_name(tmp_path, names, expected):
@@ -152,7 +155,7 @@ def test_configs_and_class_names_of_a_readme(tmp_path, card):
     big = sdcore.load("in:big")
     assert sizes(big) == {"train": 2, "held_out": 1} and sizes(sdcore.load("in:small")) == {"train": 1}
     assert list(big["train"].features["label"].names) == ["no", "007", "café"]
-    assert "are left out: old.parquet" in str(said)
+    assert "are left out: old.parquet" in str(said) and "other class names than the README" in str(said)
 
 
 @pytest.mark.parametrize(
@@ -203,6 +206,12 @@ def test_bad_rows_are_named(tmp_path):
     assert stored(built(source, on_error="skip")[0]["train"]) == [PHOTOS[0], PHOTOS[2]]
 
 
+def test_the_figure_of_a_readme_is_no_data(tmp_path):
+    data = {"train.parquet": parquet({"label": [1]}, label=PETS), "README.md": "![](a.jpg)", "a.jpg": photo()}
+    splits, said = built(write_files(tmp_path / "in", data))
+    assert list(splits["train"].features["label"].names) == PETS["names"] and "1 .jpg" in said
+
+
 def test_a_row_without_a_picture(tmp_path):
     data = parquet({"image": files(None, photo()), "n": [1, 2]}, image=IMAGE)
     assert stored(built(write_files(tmp_path / "in", {"a.parquet": data}))[0]["train"]) == [None, photo()]
@@ -239,6 +248,20 @@ def test_masks_keep_their_ids(tmp_path, name):
 def test_depth_is_not_scaled(tmp_path):
     data = parquet({"image": files(photo()), "depth": files(image_file(ids(1).astype("u2") * 1234))})
     assert built(write_files(tmp_path / "in", {"a.parquet": data}))[0]["train"][0]["depth"].max() == 1234
+
+
+def test_pictures_within_lists_keep_their_bytes(tmp_path):
+    content = [[{"text": "a", "image": None}, {"text": None, "image": {"bytes": photo(), "path": None}}]]
+    data = parquet({"content": content}, content=[{"image": IMAGE}])
+    splits, said = built(write_files(tmp_path / "in", {"a.parquet": data}))
+    assert [each["image"] for each in splits["train"][0]["content"]] == [None, photo()]
+    assert "content[].image: these files are stored as plain bytes" in said
+
+
+def test_parts_keep_the_order_of_rows(tmp_path, monkeypatch):
+    monkeypatch.setattr("sdcore.recipes.own.hf.reader._PART_BYTES", (200, 2000))
+    data = {f"{n}.parquet": parquet({"n": range(n * 100, n * 100 + 100)}, 7) for n in range(2)}
+    assert list(built(write_files(tmp_path / "in", data))[0]["train"]["n"]) == list(range(200))
 
 
 def test_class_names_in_a_large_list_of_datasets_2_21(tmp_path):

@@ -258,6 +258,7 @@ def test_hugging_face(page):
     data = parquet({"image": files(jpeg(1)), "labels": [1]}, image=IMAGE, labels=classes("rust", "healthy"))
     names = ["beans/data/train-00000-of-00001", "signs/day/train", "signs/night/train"]
     write_files(Path(), {f"{name}.parquet": data for name in names})
+    page.stand_in("sd prepare", "sd prepare --workers 1")  # To save time.
     page.run()
     assert page["beans"].features["labels"].names[page["row"]["labels"]] == "healthy"
     assert len(sdcore.load("signs:night", split="train")) == 1
@@ -267,7 +268,8 @@ def test_hugging_face(page):
 def test_export(page, monkeypatch, tmp_path):
     offline("datasets", monkeypatch, tmp_path)
     pytest.importorskip("webdataset")
-    page.stand_in("sd prepare demo", "sd prepare demo --workers 1")  # To save time.
+    page.stand_in("sd prepare demo", "sd prepare demo --split test --workers 1")  # To save time.
+    page.stand_in("--name again", "--name again --workers 1")
     page.run()
     ours = sdcore.load("again", split="test")
     assert page["demo"]["test"].features["label"].names == list(ours.features["label"].names)

@@ -1,5 +1,6 @@
 """`sd export`: a copy of a cache for other tools, which `sd prepare` reads back."""
 
+import os
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from typing import Any, cast
 from sdcore.arguments import choice
 from sdcore.building.settings import DEFAULT_SHARD_SIZE
 from sdcore.errors import UsageError
-from sdcore.events import Caution, Report, silent
+from sdcore.events import Caution, Notice, Report, silent
 from sdcore.operations.export import folders, parquet, shards
 from sdcore.operations.export.card import card
 from sdcore.operations.export.croissant import croissant
@@ -17,6 +18,7 @@ from sdcore.operations.export.destination import check_free, publishing
 from sdcore.operations.export.rows import Job, Writer
 from sdcore.operations.requests import choose_splits, parse_size
 from sdcore.recipes.own.exported.description import CARD, CROISSANT, NAME, Description
+from sdcore.recipes.own.listing import as_text
 from sdcore.store.address import Address
 from sdcore.store.checking import require_intact
 from sdcore.store.resolving import described, open_builds, resolve_variant
@@ -82,6 +84,10 @@ def export(
                 report(Caution(f"the split {build.manifest.split} has no rows, and is left out"))
                 continue
             job = Job(build, table, tallies, draft, size or DEFAULT_SHARD_SIZE, report)
+            if job.split != build.manifest.split:
+                report(
+                    Notice(f"the split {build.manifest.split} is called {job.split}, as `datasets` requires")
+                )
             description.splits[build.manifest.split] = WRITERS[to](job)
         if to == "parquet":
             text = croissant(description, parquet.column_types(table, tallies), first.recipe_version)
@@ -99,6 +105,8 @@ def _destination(dest: PathLike, root: Root) -> Path:
     if not str(dest) or "://" in str(dest):
         raise UsageError(f"{str(dest)!r} is not a folder on a disk", "export to a folder, and upload that")
     folder = absolute(dest).resolve()
+    if os.fsencode(folder).decode(errors="replace") != str(folder):
+        raise UsageError(f"{as_text(str(folder))} is not a path in UTF-8", "name another folder")
     if folder.is_relative_to(root.caches.resolve()):
         raise UsageError(f"{folder} lies among the caches", "name a folder elsewhere")
     return folder

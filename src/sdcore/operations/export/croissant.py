@@ -13,9 +13,9 @@ from sdcore.recipes.own.exported.forms import Type
 
 _PARQUET = "application/x-parquet"
 _TERMS = (
-    "citeAs column extract field fileProperty fileObject fileSet format includes isLiveDataset jsonPath key "
-    "md5 parentField path recordSet references regex repeated replace samplingRate separator source subField "
-    "transform"
+    "citeAs column equivalentProperty extract field fileProperty fileObject fileSet format includes "
+    "isLiveDataset jsonPath key md5 parentField path recordSet references regex repeated replace "
+    "samplingRate separator source subField transform"
 )
 _CONTEXT = {
     "@language": "en",
@@ -98,10 +98,14 @@ def _field(
         described = described[0] if isinstance(described, list) else described.get("feature", {})
     said = described.get("_type") if isinstance(described.get("_type"), str) else None
     if pa.types.is_struct(kind) and said not in _MEDIA:
-        children = zip(kind, _keys([child.name for child in kind]), strict=True)
+        # mlcroissant fails on a record that has fields at a third level, such as an object's mask.
+        flat = [child for child in kind if "struct<" not in str(child.type)] or list(kind)
+        if deeper := [child.name for child in kind if child not in flat]:
+            field["description"] = f"The files also hold {', '.join(deeper)}."
+        children = zip(flat, _keys([child.name for child in flat]), strict=True)
         return field | {
             "subField": [
-                _field(f"{key}/{own}", child.type, described[child.name], source, f"{path}.{child.name}")
+                _field(f"{key}/{own}", child.type, described[child.name], source, path + _step(child.name))
                 for child, own in children
             ]
         }
@@ -110,6 +114,11 @@ def _field(
     path += ".bytes" * (said in _MEDIA)
     transform = {"transform": {"jsonPath": path[1:]}} if path else {}
     return field | {"dataType": _MEDIA.get(str(said)) or _data_type(kind), "source": source | transform}
+
+
+def _step(name: str) -> str:
+    """Of a JSONPath."""
+    return f".{name if name.isascii() and name.isidentifier() else json.dumps(name, ensure_ascii=False)}"
 
 
 def _data_type(kind: pa.DataType) -> str:

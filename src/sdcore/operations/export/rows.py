@@ -55,4 +55,6 @@ Writer = Callable[[Job], list[Shard]]
 
 def split_word(split: str) -> str:
     """A split's name as `datasets` allows it."""
+    if split == "all":
+        return "all_rows"
     return split if re.fullmatch(r"\w+(\.\w+)*", split) else re.sub(r"\W", "_", split)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from sdcore.errors import BadInput
-from sdcore.features.rows import main_picture
+from sdcore.features.rows import followed, main_picture
 from sdcore.recipes.own.exported.forms import File, form_of
 from sdcore.schema import Features
 
@@ -17,7 +17,7 @@ class Table:
         self.features = features
         self.forms = forms = {name: form_of(feature) for name, feature in features.items()}
         files = [name for name, form in forms.items() if form.is_file]
-        picture = main_picture(features)
+        picture, self._pictures = main_picture(features), followed(features)
         self.main = min(files, key=lambda name: (not forms[name].is_media, name != picture), default=None)
         classes = [name for name, feature in features.items() if feature.class_names]
         self.label = min(classes, key=lambda name: (name != label, name != "label"), default=None)
@@ -45,6 +45,10 @@ class Table:
             record[key] = (
                 files[name].name if name in files else None if value is None else self.forms[name].cell(value)
             )
+        for name, picture in self._pictures.items():
+            if name in self.keys and row[name] is not None and row[picture] is not None:
+                # The picture tells it, and other tools take every list here for one entry an object.
+                del record[self.keys[name]]["size"]
         return files, record
 
     def join(self, files: Mapping[str, File], record: Mapping[str, Any]) -> dict[str, Any] | BadInput:

@@ -1,6 +1,7 @@
 """One Parquet file or Arrow stream, read in batches of bounded size."""
 
 import json
+import os
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ import pyarrow.parquet as pq
 
 from sdcore.errors import SourceError
 
-_BATCH_BYTES = 4 << 20
+_BATCH_BYTES = 1 << 20
 _BATCH_ROWS = 4096
 _LFS_POINTER = b"version https://git-lfs"
 
@@ -27,6 +28,10 @@ class Group(NamedTuple):
 class Contents(NamedTuple):
     schema: pa.Schema
     groups: list[Group]
+
+    @property
+    def is_of_datasets(self) -> bool:
+        return b"huggingface" in (self.schema.metadata or {})
 
     @property
     def described(self) -> dict[str, Any]:
@@ -47,7 +52,7 @@ class DataFile:
     def contents(self) -> Contents:
         with self._reading():
             if self._is_stream:
-                stream = pa.ipc.open_stream(pa.memory_map(str(self.path)))
+                stream = self._stream()
                 return Contents(stream.schema, [Group(len(batch), batch.nbytes) for batch in stream])
             with self._parquet() as file:
                 groups = map(file.metadata.row_group, range(file.num_row_groups))
@@ -64,11 +69,15 @@ class DataFile:
     def _is_stream(self) -> bool:
         return self.name.lower().endswith(".arrow")
 
-    def _parquet(self) -> pq.ParquetFile:
-        # Without a buffer size, a column of a whole row group is read at once.
-        return pq.ParquetFile(
-            self.path, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True
-        )
+    def _stream(self) -> pa.RecordBatchStreamReader:
+        return pa.ipc.open_stream(pa.memory_map(os.fsencode(self.path)))
+
+    @contextmanager
+    def _parquet(self) -> Iterator[pq.ParquetFile]:
+        # As bytes, since pyarrow refuses a name that is not UTF-8.
+        with pa.OSFile(os.fsencode(self.path)) as file:
+            # Without a buffer size, a column of a whole row group is read at once.
+            yield pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True)
 
     def _parquet_batches(self, groups: range | None, columns: Sequence[str] | None) -> Iterator[Any]:
         with self._parquet() as file:
@@ -81,7 +90,7 @@ class DataFile:
                 yield from file.iter_batches(rows, [number], columns, use_threads=False)
 
     def _stream_batches(self, groups: range | None, columns: Sequence[str] | None) -> Iterator[Any]:
-        for number, whole in enumerate(pa.ipc.open_stream(pa.memory_map(str(self.path)))):
+        for number, whole in enumerate(self._stream()):
             if groups is not None and number >= groups.stop:
                 return
             if groups is None or number in groups:

@@ -3,7 +3,7 @@
 import json
 import posixpath
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -177,16 +177,20 @@ def _by_name(names: list[str], prefix: str = "") -> Splits:
 
 
 def _splits_named(names: list[str]) -> dict[str, str]:
-    shards = {n: s["stem"] for n in names if (s := _SHARD.fullmatch(n)) and _SPLIT.fullmatch(s["stem"])}
-    in_data = all(posixpath.dirname(name) == "data" for name in shards)
-    if shards and (in_data or any(map(split_named, shards.values()))):
-        return shards
+    shards = {name: shard["stem"] for name in names if (shard := _SHARD.fullmatch(name))}
     found = {name: next(filter(None, map(split_named, name.split("/"))), None) for name in names}
     # Beside `train` and `test`, a folder `unsupervised` is a split too.
     known = {posixpath.dirname(posixpath.dirname(n)) for n in names if split_named(_folder(n))}
     for name in names:
         if "/" in name and posixpath.dirname(posixpath.dirname(name)) in known:
             found[name] = _folder(name) if _SPLIT.fullmatch(_folder(name)) else found[name]
+    meanings = Counter(map(split_named, {*shards.values()}))
+    for name, stem in shards.items():
+        meant = split_named(stem)
+        # `beans-train` is train, but `test-clean` and `test-other` stay apart.
+        is_own = is_just_split(stem) or meanings[meant] > 1 if meant else not found[name] and any(meanings)
+        if is_own or (posixpath.dirname(name) == "data" and _SPLIT.fullmatch(stem)):
+            found[name] = stem
     return {name: split for name, split in found.items() if split}
 
 

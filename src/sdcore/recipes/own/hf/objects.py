@@ -168,7 +168,7 @@ class Objects(Column):
 
     def notes(self) -> Iterator[str | Caution]:
         names = self._items[self._labels].feature().class_names
-        yield f"{self.name}: {self._counts['boxes']:,} boxes of {len(names):,} classes: {first_few(names)}"
+        yield f"{self.name}: boxes: {self._counts['boxes']:,}; classes: {len(names):,} ({first_few(names)})"
         line = f"{self.name}: boxes are read as {FORMS[self.form]}{', from 0 to 1' * self._is_relative}"
         if not self._asked and len(self._fitting) > 1 and self._counts["boxes"]:
             yield Caution(f"{line}; they would also fit --boxes xyxy")

@@ -26,6 +26,7 @@ from sdcore.recipes.own.hf.layout import data_files, find_layout, is_data, is_de
 from sdcore.recipes.own.hf.media import KIND_OF_TYPE, Media
 from sdcore.recipes.own.hf.objects import FORMS, ObjectField, Objects
 from sdcore.recipes.own.listing import as_text, digest, stamp_of
+from sdcore.recipes.own.names import split_named
 from sdcore.recipes.own.reader import Reader
 from sdcore.recipes.own.scan import Scan
 from sdcore.schema import DatasetInfo, Features
@@ -33,7 +34,10 @@ from sdcore.store.address import check_name
 from sdcore.store.manifest import Reading
 
 _SAMPLED_ROWS = 64
+# The pictures beside the data that may be those of its README.
+_MOST_FIGURES = 10
 # Parts grow from the first size to the second: small data uses every core, and large data has few files.
+# They shrink again towards the end, so that no core waits for the last.
 _PART_BYTES = 16 << 20, 200 << 20
 
 
@@ -55,6 +59,7 @@ class HuggingFace(Reader):
         if not files:
             packed = [name for name in scan.others.names if is_data(name)]
             return packed[0] if packed and not any(scan.media.values()) else None
+        loose = sum(len(listing.names) for listing in scan.media.values())
         # A file that cannot be read is claimed where nothing else could be meant, and fails by name.
         with suppress(SdError), closing(files[0].batches()) as batches:
             for column in next(batches, ()):
@@ -67,8 +72,10 @@ class HuggingFace(Reader):
                     and not _has_bytes(files[0])
                 ):
                     return None
-        is_saved = bool(scan.named("dataset_info.json"))
-        return files[0].name if is_saved or not any(scan.media.values()) else None
+            if not files[0].contents().is_of_datasets:
+                return None if loose or _has_other_tables(scan) else files[0].name
+        only_figures = loose <= _MOST_FIGURES and scan.named("readme.md")
+        return files[0].name if not loose or only_figures or scan.named("dataset_info.json") else None
 
     def __init__(self, scan: Scan, reading: Reading) -> None:
         super().__init__(scan, reading)
@@ -106,6 +113,10 @@ class HuggingFace(Reader):
     def _columns(self) -> list[Column]:
         filled = {file: found for file, found in self._contents.items() if any(g.rows for g in found.groups)}
         schema, described = _common_schema(filled, self.layout.described)
+        for name, own in next(iter(filled.values())).described.items():
+            if _class_names(own) not in ([], _class_names(described[name])):
+                told = f"{name}: the data files have other class names than the README, whose names are taken"
+                self.layout.notes.append(Caution(told))
         for flag in ("media", "label"):
             if (name := getattr(self.reading, flag)) is not None and name not in schema:
                 raise UsageError(
@@ -191,7 +202,8 @@ class HuggingFace(Reader):
 
     def _findings(self) -> Iterator[str | Caution]:
         counts = ", ".join(f"{split} {rows:,}" for split, rows in self._rows.items() if rows)
-        yield f"found {sum(self._rows.values()):,} rows: {counts}"
+        total = sum(self._rows.values())
+        yield f"found {total:,} row{'s' * (total != 1)}: {counts}"
         yield from self.layout.notes
         if empty := [split for split, rows in self._rows.items() if not rows]:
             yield Caution(f"these splits have no rows, and are left out: {first_few(empty)}")
@@ -228,12 +240,14 @@ class HuggingFace(Reader):
 
     def _pieces(self, split: str) -> list[Piece]:
         pieces = [Piece(DataFile(self.layout.top, name), range(0), 0) for name in self._missing(split)]
+        left = sum(group.size for file in self.layout.files(split) for group in self._contents[file].groups)
+        least, most = _PART_BYTES
         for file in self.layout.files(split):
             groups = self._contents[file].groups
             start = size = first_row = rows = 0
             for stop, group in enumerate(groups, 1):
-                size, rows = size + group.size, rows + group.rows
-                if size >= min(_PART_BYTES[0] << len(pieces) // 8, _PART_BYTES[1]) or stop == len(groups):
+                size, rows, left = size + group.size, rows + group.rows, left - group.size
+                if size >= min(least << len(pieces) // 8, most, max(left // 8, least)) or stop == len(groups):
                     pieces += [Piece(file, range(start, stop), first_row)] if rows else []
                     start, size, first_row, rows = stop, 0, first_row + rows, 0
         return pieces
@@ -264,6 +278,12 @@ class HuggingFace(Reader):
                 problem = next((cell for cell in cells if isinstance(cell, BadInput)), None)
                 yield f"{name} row {number}", problem or dict(zip(values, cells, strict=True))
                 number += 1
+
+
+def _has_other_tables(scan: Scan) -> bool:
+    """Arrays that cells may name, or a split in another format, which `table` reads."""
+    tables = scan.named(".csv", ".tsv", ".jsonl")
+    return bool(scan.named(".npy")) or any(split_named(posixpath.basename(name)) for name in tables)
 
 
 def _has_bytes(file: DataFile) -> bool:
