@@ -187,6 +187,18 @@ def test_bad_rows_fail_by_line_or_are_recorded(tmp_path):
     assert all(f"train.csv line {line}" in repr(cache) for line in range(3, 8))
 
 
+@pytest.mark.parametrize(("there", "gone"), [("images", "masks"), ("masks", "images")])
+def test_a_whole_folder_that_is_missing_is_a_fault(tmp_path, there, gone):
+    files = {f"{there}/a.png": png(0, "L"), "train.csv": "image,mask\nimages/a.png,masks/a.png\n"}
+    with pytest.raises(sdcore.BadInput, match=f"line 2.*'{gone}/a.png', which is missing"):
+        built(tmp_path, files)
+
+
+def test_the_folder_of_the_pictures_is_no_class(tmp_path):
+    files = PICTURES | {"masks/a.png": png(0, "L"), "train.csv": "id\na\n"}
+    assert built(tmp_path, files, read_as="table")["train"].column_names == ["image", "file_name", "id"]
+
+
 def test_the_report_says_what_was_decided_and_left_out(tmp_path):
     report = told(write_files(tmp_path / "data", PICTURES | {"train.csv": TRAIN, "breeds.csv": "a,b\nx,y\n"}))
     assert "2 classes from the column label: cat, dog" in report

@@ -161,7 +161,7 @@ class FileColumn:
                 yield Caution(
                     f"{column} holds arrays, which no step or --resize moves; PNG files would follow"
                 )
-        elif self.kind == "image" and not self._is_plain:
+        elif self._modes:
             if "deep" in self._modes:
                 yield Caution(f"{column} mixes 16-bit grey with other pictures, so all read as 8-bit RGB")
             elif MASK_WORDS.intersection(words(self.name)) - _ALSO_FOR_PICTURES:
@@ -176,6 +176,6 @@ def find_leaders(columns: Iterable[FileColumn]) -> None:
 
 def _array(data: bytes) -> np.ndarray:
     """Unlike `np.load`, it allocates nothing on the header's word."""
-    stream = io.BufferedReader(io.BytesIO(data))
+    stream: Any = io.BufferedReader(io.BytesIO(data))
     shape, column_major, dtype = npy_header(stream, "it")
     return np.frombuffer(data, dtype, offset=stream.tell()).reshape(shape, order="F" if column_major else "C")

@@ -25,6 +25,7 @@ from sdcore.recipes.own.columns import ColumnSurvey, column_name, free_names, is
 from sdcore.recipes.own.file_columns import FileColumn, find_leaders
 from sdcore.recipes.own.labels import MAX_CLASS_INDEX, Labels, label_findings, written_label
 from sdcore.recipes.own.listing import as_text, digest, stamp_of
+from sdcore.recipes.own.names import is_just_pictures
 from sdcore.recipes.own.reader import Reader
 from sdcore.recipes.own.scan import Scan
 from sdcore.recipes.own.tables import Row
@@ -152,9 +153,15 @@ class Tables(Reader):
         # `part_1` beside `part_2` is where the files happen to lie.
         if len({name.rstrip("0123456789") for name in tree.classes} - {""}) == 1 or len(tree.classes) < 2:
             return {}
+        if any(map(is_just_pictures, tree.classes)):
+            return {}
         pairs = zip(listing.names, listing.folders, strict=True)
         classes = {name: place.label for name, folder in pairs if (place := tree.places.get(folder))}
-        return {} if all(_is_filed_by_id(*item) for item in classes.items() if item[1]) else classes
+        return (
+            {}
+            if all(_is_filed_by_id(name, folder) for name, folder in classes.items() if folder)
+            else classes
+        )
 
     def _records(self) -> Iterator[_Record]:
         for table in self._tables:
@@ -213,7 +220,7 @@ class Tables(Reader):
         if self._file_columns and not is_alone(self.scan) and "test" not in {*self._counts, *self._faults}:
             # A competition's test files often come without a table.
             name, column = next(iter(self._file_columns.items()))
-            for file in self._finder.files() if len(self._file_columns) == 1 and not self._objects else ():
+            for file in self._finder.files() if len(self._file_columns) == 1 else ():
                 if file.kind == column.kind and file not in places and self._finder.split_of(file) == "test":
                     self._unlisted.append(_Record("test", "", {name: file}, {}))
         for record in self._unlisted:
@@ -292,16 +299,19 @@ class Tables(Reader):
             if any(isinstance(label, str) for label in counts) or not self._labels.are_classes:
                 return None
         if dtype == "bool":
-            for label in [each for each in counts if _truth(each) != each]:
-                counts[_truth(label)] += counts.pop(label)
+            for truth in [each for each in counts if _truth(each) != each]:
+                counts[_truth(truth)] += counts.pop(truth)
         if dtype in (None, "binary") or len(counts) > MAX_CLASS_INDEX:
+            return None
+        if self._folder_classes and len(counts.keys() - {None}) < 2:
             return None
         feature = self._labels.feature()
         self._label_type = dtype
         return feature if feature and feature.class_names else None
 
     def _example(self, record: _Record, contents: dict[str, Any]) -> Example:
-        cells, on = record.cells, self.reading.drawn_on
+        cells = record.cells
+        on: Any = self.reading.drawn_on
         row = {name: column.value(contents.get(name), on) for name, column in self._file_columns.items()}
         if self._objects:
             objects: Any = self._objects.value(cells["objects"]) if is_filled(cells.get("objects")) else None

@@ -119,6 +119,12 @@ class Table:
             if all(map(str.isdigit, texts)) and 2 * len(set(found[heading])) <= len(set(texts)):
                 found[heading] = []
         linked = [heading for heading, files in found.items() if files]
+        for heading in [heading for heading in paths if linked and not found[heading] and heading != media]:
+            # Without its masks, or with nothing but masks, a row is a bad one.
+            if _is_companion(heading) or (media is None and all(map(_is_companion, linked))):
+                linked.append(heading)
+            else:
+                self.notes.append(Caution(f"{self.shown}: {heading} stays text, for its files are not there"))
         if media in self.headings:
             linked = [media, *(heading for heading in linked if heading != media)]
         elif linked and not paths:
@@ -187,7 +193,9 @@ def _may_be_id(heading: str) -> bool:
     return bool(_ID_HEADING.search(heading)) and not re.search("class|label|categor", heading)
 
 
+def _is_companion(heading: str) -> bool:
+    return names_mask(heading) or not DEPTH_WORDS.isdisjoint(words(heading))
+
+
 def _rank(heading: str) -> tuple[bool, ...]:
-    said = words(heading)
-    is_companion = names_mask(heading) or not DEPTH_WORDS.isdisjoint(said)
-    return heading != "file_name", is_companion, PICTURE_WORDS.isdisjoint(said)
+    return heading != "file_name", _is_companion(heading), PICTURE_WORDS.isdisjoint(words(heading))
