@@ -72,8 +72,8 @@ def sd(root: Path, *args: object) -> None:
     subprocess.run(sd_command(root, *args), check=True, stdout=subprocess.DEVNULL)
 
 
-def peak_private_mb(command: list[str]) -> float:
-    """Run a command; return the most anonymous memory that any one of its processes held."""
+def peak_private_mb(command: list[str], together: bool = False) -> float:
+    """Run a command; return the most anonymous memory that any one of its processes held, or all together."""
     process = psutil.Popen(command, stdout=subprocess.DEVNULL)
     peak = 0
     while process.poll() is None:
@@ -81,7 +81,8 @@ def peak_private_mb(command: list[str]) -> float:
             usages = [member.memory_info() for member in [process, *process.children(recursive=True)]]
         except psutil.NoSuchProcess:
             continue
-        peak = max(peak, *(usage.rss - usage.shared for usage in usages))
+        held = [usage.rss - usage.shared for usage in usages]
+        peak = max(peak, sum(held) if together else max(held))
         time.sleep(0.01)
     if process.returncode:
         raise subprocess.CalledProcessError(process.returncode, command)

@@ -126,7 +126,7 @@ def test_an_overhanging_box_is_clipped_and_counted_and_an_edit_rebuilds(tmp_path
     assert sdcore.prepare(source, name="data").splits[0].status == "up to date"
     (source / "all.json").write_text(coco(["a.jpg"], [CAT | {"bbox": [30, -2, 20, 10]}]))
     splits, said = built(source)
-    assert splits["train"][0]["objects"]["boxes"].tolist() == [[30, 0, 40, 8]] and "clipped: 1" in said
+    assert splits["train"][0]["objects"]["boxes"].tolist() == [[30, 0, 40, 8]] and "clipped 1 box" in said
 
 
 def test_of_two_files_for_the_same_pictures_the_path_chooses(tmp_path):

@@ -57,6 +57,12 @@ def test_folders_around_the_pictures_are_classes_unless_each_split_has_its_own(t
     assert "label" not in columns("b", "train/ulm", "train/jena", "val/lindau").features
 
 
+def test_a_roboflow_export_names_its_ids(tmp_path):
+    files = {"train/a.jpg": photo(), "train/a_mask.png": image_file(ids(1))}
+    source = packed(tmp_path, files | {"train/_classes.csv": "Pixel Value, Class\n0, background\n1, wall"})
+    assert built(source)[0]["train"].features["mask"].names == ["background", "wall"]
+
+
 def test_white_is_a_class_in_a_black_and_white_mask(tmp_path):
     source = packed(tmp_path, {"images/a.jpg": photo(), "masks/a.png": image_file(ids(255))})
     train = built(source)[0]["train"]

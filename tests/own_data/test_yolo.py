@@ -28,7 +28,7 @@ def test_a_roboflow_export(tmp_path, packing):
     assert splits["train"].features["objects"].names == ["no", "007"]
     assert {k: v.tolist() for k, v in first.items()} == {"boxes": [BOX, [30, 15, 40, 20]], "labels": [1, 0]}
     assert len(second["boxes"]) == len(splits["validation"][0]["objects"]["boxes"]) == 0
-    for line in ("read as yolo", "no label file have no objects: 1", "clipped: 1", "test: ../test/images"):
+    for line in ("read as yolo", "no label file have no objects: 1", "clipped 1 box", "test: ../test/images"):
         assert line in said
 
 

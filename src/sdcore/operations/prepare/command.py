@@ -86,12 +86,6 @@ def prepare(
     return preparation.plan() if dry_run else preparation.run()
 
 
-def _tell_clipped(manifest: Manifest, report: Report) -> None:
-    for column, feature in manifest.features.items():
-        if feature.counted_classes and (count := manifest.tallies.get(column, {}).get("clipped")):
-            report(Notice(f"boxes of {manifest.split} that overhang their picture are clipped: {count:,}"))
-
-
 class Preparation:
     def __init__(self, named: PathLike | BuilderClass, request: BuildRequest) -> None:
         origin, sources = origin_of(named)[0], request.sources
@@ -149,8 +143,6 @@ class Preparation:
             current = {split: build for split in splits if (build := self._current(address, split, options))}
             stale = [split for split in splits if split not in current]
             built = self._build(address, stale, options) if stale else {}
-            for build, _ in built.values():
-                _tell_clipped(build.manifest, settings.report)
             if wanted is None and self.recipe.origin.kind != "foreign":
                 withdraw_lost_splits(root, address, self.all_splits, settings.report)
             return build_result(root, list(current.values()), built)

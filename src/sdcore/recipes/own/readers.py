@@ -7,7 +7,6 @@ from pathlib import Path
 from sdcore.arguments import choice
 from sdcore.errors import SourceError, UsageError
 from sdcore.recipes.own.annotated.coco_file import is_coco
-from sdcore.recipes.own.names import MASK_WORDS, words
 from sdcore.recipes.own.reader import Reader
 from sdcore.recipes.own.scan import Scan, scan
 from sdcore.store.manifest import Reading
@@ -26,6 +25,7 @@ READERS = {
     "arrays": "arrays.reader:Arrays",
     "export": "exported.reader:Export",
 }
+_FOLDERS_OF_ANNOTATIONS = ("annotations", "annotation", "anns", "ann", "labels", "json")
 
 
 def reader_class(name: str) -> type[Reader]:
@@ -59,7 +59,7 @@ def _scan_around(path: Path) -> Scan | None:
     with path.open("rb") as file:
         if path.suffix.lower() == ".json" and not is_coco(file):
             return None
-    top = path.parent.parent if MASK_WORDS.intersection(words(path.parent.name)) else path.parent
+    top = path.parent.parent if path.parent.name.lower() in _FOLDERS_OF_ANNOTATIONS else path.parent
     found = scan(top)
     found.chosen = path.relative_to(top).as_posix()
     return found

@@ -14,6 +14,7 @@ _NAME_FILES = (
     "labels.txt",
     "labelmap.txt",
     "_darknet.labels",
+    "_classes.csv",
 )
 
 
@@ -27,6 +28,8 @@ def class_lines(reader: Annotated) -> list[str] | None:
     lists: dict[tuple[str, ...], File] = {}
     for file, data in found.items():
         lines = [line.strip() for line in text_of(data, file.shown).rstrip().splitlines()]
+        if file.suffix == ".csv":
+            lines = _numbered_names(lines, file)
         # CVAT starts with a comment, and labelme with the name of the id -1.
         lines = [line for line in lines if not line.startswith("# ") and line != "__ignore__"]
         if "" in lines:
@@ -39,9 +42,20 @@ def class_lines(reader: Annotated) -> list[str] | None:
     if len(lists) > 1:
         first, second, *_ = lists.values()
         raise SourceError(f"{first.shown} and {second.shown} list different classes", "keep one list")
-    reader.used.update(file.name for file in found)
+    reader.used.update(file.name for file in found if lists)
     reader.notes += [f"the classes are those of {file.shown}" for file in lists.values()]
     return next(map(list, lists), None)
+
+
+def _numbered_names(lines: list[str], file: File) -> list[str]:
+    """Roboflow lists the ids of its masks as `0, background`. Its other tables have the same name."""
+    if not lines or not lines[0].lower().startswith("pixel value"):
+        return []
+    rows = [line.partition(",") for line in lines[1:]]
+    for expected, (number, _, _) in enumerate(rows):
+        if number.strip() != str(expected):
+            raise SourceError(f"{file.shown} line {expected + 2} is not the class {expected}", "mend it")
+    return [name.strip() for _, _, name in rows]
 
 
 def split_lists(candidates: Iterable[File]) -> Mapping[File, str]:
