@@ -212,5 +212,5 @@ class _PartBuilder:
         staged_bytes = sum(file.size for file in self.writer.staged.values())
         digest, fragments = self.digest.hexdigest(), self.writer.fragments
         part = Part(self.rows, digest, len(self.skipped), self.row_bytes, staged_bytes, fragments)
-        tallies = {name: dict(tally) for name, tally in self.tallies.items() if tally}
+        tallies: dict[str, Any] = {name: dict(tally) for name, tally in self.tallies.items() if tally}
         return FinishedPart(self.number, part, self.writer.files, tallies, cautions=self.cautions)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from sdcore.errors import BadInput, RecipeError
 from sdcore.features.base import Feature, Staging
+from sdcore.features.motion import Placement
 
 _COORDINATES = re.compile(
     r"(?i)(.*_)?(b?box(es)?|keypoints|landmarks|polygons?|segmentation|objects|[xy]_?(min|max))"
@@ -118,7 +119,8 @@ class RowEncoder:
 
     def __call__(self, example: Mapping[str, Any], staging: Staging) -> dict[str, Any]:
         """The cells of the example's columns, in their order."""
-        cells, placements = dict.fromkeys(self._features), {}
+        cells: dict[str, Any] = dict.fromkeys(self._features)
+        placements: dict[str, Placement | None] = {}
         for name in self._order:
             feature, value = self._features[name], example[name]
             try:

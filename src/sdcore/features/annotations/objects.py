@@ -163,7 +163,7 @@ class Objects(Feature):
         counts = Counter(map(str, array.field("labels").flatten().to_pylist()))
         # The rows that have each optional array tell an export its columns.
         having = {name: len(array) - array.field(name).null_count for name in (*_USUAL, "masks")}
-        return +(counts + Counter(having, clipped=sum(array.field("clipped").to_pylist())))
+        return counts + Counter(having | {"clipped": sum(array.field("clipped").to_pylist())})
 
     def totals(self, tally: Mapping[str, int | float]) -> dict[str, int | float]:
         objects = sum(count for key, count in tally.items() if key.isdecimal())
@@ -185,7 +185,8 @@ class Objects(Feature):
         objects = self._undecoded(cell)
         if "masks" in objects and reading.decode:
             with decoding("an object's mask", reading):
-                objects["masks"] = runs.bitmaps(cell["masks"], tuple(cell["size"] or (0, 0)))
+                height, width = cell["size"] or (0, 0)
+                objects["masks"] = runs.bitmaps(cell["masks"], (height, width))
         if reading.format == "torch":
             for name, values in objects.items():
                 if isinstance(values, np.ndarray):

@@ -75,7 +75,7 @@ def stored_size(value: Any) -> tuple[tuple[int, int], int]:
         picture = open_picture(value)
         if picture.format == "TIFF":
             # Pillow turns a TIFF as it loads, and then drops the tag.
-            turn = picture.getexif().get(ORIENTATION_TAG)
+            turn: Any = picture.getexif().get(ORIENTATION_TAG)
             picture.load()
             turn = turn if turn in range(1, 9) else 1
             return picture.size if turn > 4 else picture.size[::-1], turn

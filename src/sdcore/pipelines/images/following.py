@@ -17,7 +17,7 @@ def carried(keys: Sequence[str], present: Container[str], followers: Followers) 
         return {key: [] for key in keys}
     # A video or an array may stand in for the picture, and a step may have renamed it.
     first = next((key for key in keys if key not in followers), keys[0])
-    pictures = {n: of if of in present else first for n, (_, of) in followers.items() if n in present}
+    pictures = {n: of if of and of in present else first for n, (_, of) in followers.items() if n in present}
     # Beside such an array, a depth is the only picture. It follows the array, and so does what follows it.
     pictures = {name: pictures.get(of, of) for name, of in pictures.items()}
     pictures = {name: of for name, of in pictures.items() if of != name and of in keys}
@@ -55,5 +55,5 @@ def follow(
             results[name] = followers[name].feature.moved(results[name], size, motions)
         except UsageError as error:
             raise step.refuse(
-                f"{name!r} cannot move with the picture: {error.message}", error.hint
+                f"{name!r} cannot move with the picture: {error.message}", error.hint or ""
             ) from error

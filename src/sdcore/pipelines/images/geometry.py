@@ -184,7 +184,7 @@ class Geometric(PictureStep):
 
     def _own_size(self, results: Results, key: str) -> Size:
         """Of a mask or a depth that moves without a picture."""
-        shape = getattr(self.get(results, key), "shape", ())
+        shape: tuple[int, ...] = getattr(self.get(results, key), "shape", ())
         if len(shape) < 2:
             raise self.refuse(
                 f"{key!r} has no pixels that tell its size",
