@@ -25,6 +25,7 @@ from sdcore.sources.archives import Member
 from sdcore.sources.formats.npy import npy_header
 
 ARRAY = "array"
+ARRAY_ENDINGS = (".npy", ".npz", ".h5", ".hdf5")
 _HEADERS_READ = 1000
 _PICTURES_DECODED = 32
 # Restoration tasks call their clean picture "ground truth". It has more greys than a mask has classes.

@@ -21,9 +21,9 @@ from sdcore.features.nullable import Nullable
 from sdcore.features.scalar import ClassLabel, Value
 from sdcore.recipes.base import Split
 from sdcore.recipes.own.arrays import naming
-from sdcore.recipes.own.arrays.stored import ENDINGS, Stored, listed, opened
+from sdcore.recipes.own.arrays.stored import Stored, listed, opened
 from sdcore.recipes.own.columns import free_names
-from sdcore.recipes.own.file_columns import names_mask
+from sdcore.recipes.own.file_columns import ARRAY_ENDINGS, names_mask
 from sdcore.recipes.own.labels import MAX_CLASS_INDEX, Labels, label_findings, written_label
 from sdcore.recipes.own.listing import as_text, digest
 from sdcore.recipes.own.names import split_named, words
@@ -45,7 +45,7 @@ class Arrays(Reader):
 
     @classmethod
     def claims(cls, scan: Scan) -> str | None:
-        names = scan.named(*ENDINGS)
+        names = scan.named(*ARRAY_ENDINGS)
         if any(scan.media.values()):
             # A few previews may lie beside x_train.npy.
             filenames = ((name, name.rpartition("/")[2]) for name in names)
@@ -57,7 +57,7 @@ class Arrays(Reader):
     def __init__(self, scan: Scan, reading: Reading) -> None:
         super().__init__(scan, reading)
         self._notes: list[str | Caution] = []
-        found = [array for entry in scan.open(scan.named(*ENDINGS)) for array in listed(entry)]
+        found = [array for entry in scan.open(scan.named(*ARRAY_ENDINGS)) for array in listed(entry)]
         self._class_lists = [array for array in found if naming.lists_classes(array) and not array.flaw]
         arrays = [a for a in found if a.shape and 0 not in a.shape and a not in self._class_lists]
         if not arrays:
@@ -264,7 +264,7 @@ class Arrays(Reader):
         return f"{digest(json.dumps([self.features.to_json(), self._names, arrays])):x}"
 
     def _changed_input(self) -> Path | None:
-        return self.scan.changed_file((), lambda name: name.lower().endswith(ENDINGS))
+        return self.scan.changed_file((), lambda name: name.lower().endswith(ARRAY_ENDINGS))
 
     def _findings(self) -> Iterator[str | Caution]:
         sizes = {split: size.rows or 0 for split, size in self._splits().items()}
@@ -291,7 +291,7 @@ class Arrays(Reader):
             yield Caution(f"tables beside arrays are not read: {first_few(tables)}")
         names = [name for files in (self.scan.others, *self.scan.media.values()) for name in files.names]
         suffixes = Counter(posixpath.splitext(name)[1].lower() for name in names)
-        yield from self.scan.left_out(Counter({s: n for s, n in suffixes.items() if s not in ENDINGS}))
+        yield from self.scan.left_out(Counter({s: n for s, n in suffixes.items() if s not in ARRAY_ENDINGS}))
 
 
 def _text(value: Any) -> str:

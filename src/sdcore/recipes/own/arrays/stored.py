@@ -16,7 +16,6 @@ from sdcore.sources.formats.hdf5 import in_slabs
 from sdcore.sources.formats.npy import npy_header, read_npy
 from sdcore.sources.formats.raw_arrays import RawArray
 
-ENDINGS = (".npy", ".npz", ".h5", ".hdf5")
 _TEXT = np.dtype("U1")
 
 

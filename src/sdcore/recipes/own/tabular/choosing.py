@@ -5,9 +5,8 @@ from contextlib import suppress
 
 from sdcore.errors import BadInput, SourceError, UsageError
 from sdcore.events import Caution, first_few
-from sdcore.recipes.own.arrays.stored import ENDINGS as ARRAY_ENDINGS
 from sdcore.recipes.own.columns import column_name
-from sdcore.recipes.own.file_columns import names_mask
+from sdcore.recipes.own.file_columns import ARRAY_ENDINGS, names_mask
 from sdcore.recipes.own.listing import as_text
 from sdcore.recipes.own.names import split_named
 from sdcore.recipes.own.scan import Scan, is_metadata
