@@ -131,12 +131,12 @@ class Loader(Resumable, data.DataLoader):  # type: ignore[name-defined]
     def __init__(self, dataset: StepDataset, **options: Any) -> None:
         data.DataLoader.__init__(self, dataset, **options)
         if isinstance(self.sampler, Positions):
-            vars(self)["batch_sampler"] = Steps(self.sampler, self.batch_size, self.drop_last)
+            self.__dict__["batch_sampler"] = Steps(self.sampler, self.batch_size, self.drop_last)
         self._positions: Positions = self.batch_sampler.sampler
         self._cursor = self._positions._cursor
         # Fabric's wrapper offers only what is in a loader's own dict.
         for name in ("state_dict", "load_state_dict", "set_epoch"):
-            vars(self)[name] = getattr(self._positions.batches, name)
+            self.__dict__[name] = getattr(self._positions.batches, name)
 
     def __len__(self) -> int:
         self._told_length = True
