@@ -139,12 +139,25 @@ def test_of_two_files_for_the_same_pictures_the_path_chooses(tmp_path):
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [("", "line 1 is not JSON"), (coco(["b.jpg"], [{"segments_info": []}]), "holds panoptic annotations")],
+    [
+        ("", "line 1 is not JSON"),
+        (coco(["b.jpg"], [{"segments_info": []}]), "holds panoptic annotations"),
+        (coco(["b.jpg"], [CAT | {"bbox": [0.1, 0.2, 0.5, 0.5]}]), "is over 1"),
+    ],
+    ids=["empty", "panoptic", "fractions"],
 )
 def test_a_file_that_cannot_be_read_is_not_passed_over(tmp_path, text, cause):
     files = {"a.jpg": photo(), "b.jpg": photo(), "instances_train.json": coco(["a.jpg"], [CAT])}
     with pytest.raises(sdcore.SourceError, match=f"instances_val.json {cause}"):
         built(packed(tmp_path, files | {"instances_val.json": text}))
+
+
+def test_the_file_that_splits_were_cut_from_does_not_leak_into_train(tmp_path):
+    files = {"a.jpg": photo(), "b.jpg": photo(), "all.json": coco(["a.jpg", "b.jpg"], [CAT])}
+    files |= {"train.json": coco(["a.jpg"], [CAT]), "val.json": coco(["b.jpg"], [])}
+    splits, said = built(packed(tmp_path, files))
+    assert [rows(split, "file_name") for split in splits.values()] == [[("a.jpg",)], [("b.jpg",)]]
+    assert "in no split, of all.json" in said and "no picture of validation has objects" in said
 
 
 def test_a_turned_photo_needs_a_word_on_how_it_was_annotated(tmp_path):

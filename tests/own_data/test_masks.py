@@ -63,6 +63,16 @@ def test_a_roboflow_export_names_its_ids(tmp_path):
     assert built(source)[0]["train"].features["mask"].names == ["background", "wall"]
 
 
+def test_lists_give_the_splits_where_folders_do_not(tmp_path):
+    files = {f"images/{s}.jpg": photo() for s in "ab"} | {f"masks/{s}.png": mask_file(1) for s in "ab"}
+    files |= {"splits/train.txt": "b", "splits/val.txt": "/home/me/images/a.jpg /home/me/masks/a.png"}
+    splits, _ = built(packed(tmp_path, files))
+    assert [rows(split, "file_name") for split in splits.values()] == [
+        [("images/b.jpg",)],
+        [("images/a.jpg",)],
+    ]
+
+
 def test_white_is_a_class_in_a_black_and_white_mask(tmp_path):
     source = packed(tmp_path, {"images/a.jpg": photo(), "masks/a.png": image_file(ids(255))})
     train = built(source)[0]["train"]

@@ -58,6 +58,14 @@ def test_a_list_of_classes_without_the_background_names_the_masks_from_1(tmp_pat
     )
 
 
+def test_pictures_of_face_masks_are_no_masks(tmp_path):
+    names = ["face/1.jpg", "mask/1.jpg", "mask_2.png"]
+    files = {name: photo() for name in names} | {f"{n[:-3]}xml": voc((n, 1, 1, 5, 5)) for n in names}
+    train = built(packed(tmp_path, files))[0]["train"]
+    classes = train.features["objects"].names
+    assert {row["file_name"]: classes[row["objects"]["labels"][0]] for row in train} == {n: n for n in names}
+
+
 def test_xml_beside_the_pictures(tmp_path):
     files = {
         "train/1.jpg": photo(),

@@ -60,6 +60,8 @@ class Coco(Annotated):
         whole = all(isinstance(n, int) and abs(n) < 1 << 63 for each in documents for n in each.images)
         described = {each for each in documents if each.packed}
         for split, listings in self._listings(documents).items():
+            if has_objects and described.isdisjoint(d for each in listings.values() for d, _ in each):
+                self.notes.append(Caution(f"no picture of {split or 'train'} has objects"))
             for picture, entries in listings.items():
                 with_objects = [entry for entry in entries if entry[0] in described]
                 document, number = (with_objects or entries)[0]
@@ -138,6 +140,10 @@ class Coco(Annotated):
                 if number not in document.images:
                     where = document.where(line, "image_id", number)
                     self.reject(own, Fault(where, "no entry of images has the id that this annotation names"))
+        # Such a file is often the whole that the splits were cut from, and would leak into train.
+        if "train" in splits and (unplaced := splits.pop(None, None)):
+            names = sorted({document.file.shown for each in unplaced.values() for document, _ in each})
+            self.notes.append(Caution(f"left out what is in no split, of {first_few(names)}"))
         return splits
 
     def _locate(
@@ -176,6 +182,11 @@ class Coco(Annotated):
         self.notes.append(f"annotations: {first_few([each.file.shown for each in documents])}")
         if self._with_masks and (bare := sum(each.without_masks for each in documents)):
             self.notes.append(Caution(f"objects without a segmentation get an empty mask: {bare:,}"))
+        if scaled := [each.file.shown for each in documents if each.has_fractions and not each.has_pixels]:
+            raise SourceError(
+                f"no number in the boxes of {scaled[0]} is over 1, and COCO's boxes are in pixels",
+                "multiply them by the sizes of their pictures",
+            )
         if unread := sorted({key for each in documents for key in each.unread}):
             line = f"not read of each annotation: {first_few(unread)}"
             self.notes.append(Caution(line) if "keypoints" in unread else line)

@@ -47,6 +47,7 @@ class CocoFile:
         self.first_lines: dict[Id, int] = {}
         self.keys: set[str] = set()
         self.with_masks = self.without_masks = 0
+        self.has_fractions = self.has_pixels = False
         readers = {"images": self._image, "categories": self._category, "annotations": self._annotation}
         for key, line, item in json_items(io.TextIOWrapper(member.open(), "utf-8-sig"), file.shown):
             if key in readers:
@@ -123,6 +124,9 @@ class CocoFile:
                 raise Fault(where, f"its bbox {bbox!r} is not four numbers") from None
             box = [x, y, x + width, y + height]
             check_box(box, size, where, bbox)
+            if not self.has_pixels:
+                self.has_pixels = max(x, y, width, height) > 1
+                self.has_fractions |= 0 < width < 1
             if crowd not in (None, 0, 1, "0", "1"):
                 raise Fault(where, f"its iscrowd {crowd!r} is neither 0 nor 1")
             values = (box, labels[category], category, int(crowd or 0), mask)

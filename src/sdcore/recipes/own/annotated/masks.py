@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from sdcore.errors import BadInput, SourceError
+from sdcore.events import first_few
 from sdcore.features import Feature
 from sdcore.features.annotations import Mask
 from sdcore.features.image.decoding import load_picture
@@ -20,7 +21,7 @@ from sdcore.features.scalar import ClassLabel
 from sdcore.recipes.own.annotated.base import Annotated, Fault, lines_of, no_picture
 from sdcore.recipes.own.annotated.lists import class_lines, split_lists
 from sdcore.recipes.own.annotated.pairing import File, Pairing, files, twin
-from sdcore.recipes.own.listing import content
+from sdcore.recipes.own.listing import as_text, content
 from sdcore.recipes.own.names import (
     DEPTH_WORDS,
     MASK_WORDS,
@@ -135,15 +136,16 @@ class Masks(Annotated):
     ) -> list[tuple[str | None, File]]:
         """The pictures that should have annotations, each after its split.
 
-        That is taken from the first of VOC's `tasks` that has lists, else from the folders.
+        That is taken from the first of VOC's `tasks` that has lists, else from folders, else from any lists.
         """
-        lists = [f for f in files(self.scan.others, ".txt") if "imagesets" in f.folder.lower().split("/")]
-        for task in (*tasks, "ImageSets"):
-            if chosen := split_lists(f for f in lists if f.folder.lower().endswith(task.lower())):
-                places = self._listed(dict(chosen), pictures)
-                break
-        else:
-            places = [(self.splits.of(picture.folder), picture) for picture in pictures]
+        texts = list(files(self.scan.others, ".txt"))
+        sets = [file for file in texts if "imagesets" in file.folder.lower().split("/")]
+        choices = [[f for f in sets if f.folder.lower().endswith(t.lower())] for t in (*tasks, "ImageSets")]
+        places = [(self.splits.of(picture.folder), picture) for picture in pictures]
+        if not any(split for split, _ in places):
+            choices.append([file for file in texts if file not in sets])
+        if chosen := next(filter(None, map(split_lists, choices)), None):
+            places = self._listed(dict(chosen), pictures)
         # Test pictures often come without their annotations.
         having = {(split, twin(picture.folder)[:1]) for split, picture in places if picture in annotated}
         return [(split, picture) for split, picture in places if (split, twin(picture.folder)[:1]) in having]
@@ -151,23 +153,28 @@ class Masks(Annotated):
     def _listed(self, lists: dict[File, str], pictures: list[File]) -> list[tuple[str | None, File]]:
         named = defaultdict(list)
         for picture in pictures:
+            folder = picture.folder.rpartition("/")[2]
             for name in {
                 picture.stem,
                 picture.filename,
-                f"{picture.folder.rpartition('/')[2]}/{picture.stem}",
+                f"{folder}/{picture.stem}",
+                f"{folder}/{picture.filename}",
             }:
                 named[name].append(picture)
         places: dict[tuple[str | None, File], None] = {}
         for file, data in self.contents(lists).items():
             self.used.add(file.name)
-            top = file.folder[: file.folder.lower().rindex("imagesets")]
+            top = file.folder[: max(file.folder.lower().rfind("imagesets"), 0)]
             for where, line in lines_of(data, file.shown):
-                alike = named.get(line) or named.get(line.split()[0], [])
+                # A line may go on with a class or a mask, and its path may be another machine's.
+                paths = (as_text(given).replace("\\", "/") for given in (line, line.split()[0]))
+                ends = ("/".join(path.split("/")[-2:]).removeprefix("./") for path in paths)
+                alike = next(filter(None, map(named.get, ends)), [])
                 if found := [picture for picture in alike if picture.path.startswith(top)]:
                     places |= dict.fromkeys((lists[file], picture) for picture in found)
                 elif not line.startswith("#"):
                     self.reject(lists[file], Fault(where, f"there is no picture named {line!r}"))
-        self.notes.append(f"the splits are those of {', '.join(sorted({f.folder for f in lists}))}")
+        self.notes.append(f"the splits are those of {first_few([file.shown for file in lists])}")
         return list(places)
 
     def listed_classes(self) -> list[str] | None:

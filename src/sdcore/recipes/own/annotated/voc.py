@@ -11,7 +11,7 @@ from sdcore.features.annotations import Objects
 from sdcore.features.nullable import Nullable
 from sdcore.recipes.own.annotated.base import Fault, check_box
 from sdcore.recipes.own.annotated.masks import VOC_CLASSES, Masks, by_role, only
-from sdcore.recipes.own.annotated.pairing import Pairing, files
+from sdcore.recipes.own.annotated.pairing import File, Pairing, files
 from sdcore.recipes.own.scan import Scan
 
 _ROOT = re.compile(rb"<annotation[\s>]")
@@ -35,7 +35,7 @@ class Voc(Masks):
         return next((file.shown for file in masks), None)
 
     def _read(self) -> dict[str, Feature]:
-        roles = by_role(self.pictures)
+        roles = self._roles()
         pairing = Pairing(roles["image"])
         # Another kind of XML, such as an editor's settings, is no annotation. A damaged one is.
         texts = {
@@ -83,6 +83,21 @@ class Voc(Masks):
             if unmasked:
                 self.notes.append(f"pictures with no mask get None: {unmasked:,}; see --read-as masks")
         return features
+
+    def _roles(self) -> dict[str, list[File]]:
+        """`with_mask/1.jpg` and `mask_1.png` are pictures where an XML file describes them."""
+        roles = by_role(self.pictures)
+        described = {file.stem for file in files(self.scan.others, ".xml")}
+        own = described - {picture.stem for picture in roles["image"]}
+        pictures = {
+            file
+            for file in roles["mask"] + roles["depth"]
+            if file.stem in (described if file.suffix in (".jpg", ".jpeg") else own)
+            and "SegmentationClass" not in file.folder
+        }
+        roles["image"] += sorted(pictures)
+        roles["mask"] = [file for file in roles["mask"] if file not in pictures]
+        return roles
 
     def _objects(self, data: bytes, shown: str, names: list[str] | None) -> dict[str, Any]:
         root, lines = _parse(data, shown)

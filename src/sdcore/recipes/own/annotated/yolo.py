@@ -16,6 +16,7 @@ from sdcore.features.annotations import Objects
 from sdcore.recipes.own.annotated.base import Annotated, Fault, check_box, lines_of, no_picture, text_of
 from sdcore.recipes.own.annotated.lists import class_lines, is_name_list, split_lists
 from sdcore.recipes.own.annotated.pairing import File, Pairing, files
+from sdcore.recipes.own.listing import as_text
 from sdcore.recipes.own.names import is_just_split, split_named
 from sdcore.recipes.own.scan import Scan
 
@@ -95,6 +96,8 @@ class Yolo(Annotated):
             self.notes.append(
                 "no data.yaml or classes.txt names the classes, so their numbers are their names"
             )
+        if self._seen["polygon"]:
+            self.notes.append(f"lines of more than four coordinates are polygons: {self._seen['polygon']:,}")
         if self._seen["polygon"] and self._seen["box"]:
             self.notes.append(Caution(f"boxes among the polygons get an empty mask: {self._seen['box']:,}"))
         if "kpt_shape" in self._given:
@@ -127,7 +130,8 @@ class Yolo(Annotated):
     def _class_names(self) -> list[str] | None:
         names, count, shown = self._given.get("names"), self._given.get("nc"), self._file.shown
         if not names:
-            return class_lines(self)
+            is_count = isinstance(count, str) and re.fullmatch(r"[1-9][0-9]{0,4}", count)
+            return class_lines(self) or ([str(n) for n in range(int(str(count)))] if is_count else None)
         if isinstance(names, list):
             names = {str(number): name for number, name in enumerate(names)}
         if not isinstance(names, dict) or not all(
@@ -182,7 +186,7 @@ class Yolo(Annotated):
     ) -> Iterator[tuple[str | None, File]]:
         self.used.add(file.name)
         for where, line in lines_of(data, file.shown):
-            if picture := paths.pictures.get(paths.find(line, file.folder) or ""):
+            if picture := paths.pictures.get(paths.find(as_text(line), file.folder) or ""):
                 yield split, picture
             else:
                 self.reject(split, Fault(where, f"there is no picture {line!r}"))
