@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import sdcore
+from support import annotated
 from support.numbers import image_of
 from support.steps import dataset
 from support.training import BATCH, ROWS, dealt, epoch_of, flat, run_of, step
@@ -110,6 +111,17 @@ def test_no_format_gives_the_tensors_of_the_torch_format(plain, change):
         else:
             torch.testing.assert_close(batch[name], values, rtol=0, atol=0)
     assert next(iter(plain.with_format("numpy").loader(2)))["image"].dtype == np.uint8
+
+
+@pytest.mark.parametrize(
+    "steps", [[], [{"type": "Normalize", "mean": 0.5, "std": 2}]], ids=["bare", "floats"]
+)
+def test_a_users_step_changes_no_type(steps):
+    things = annotated.build([annotated.annotated(), annotated.annotated(0)])
+    with_own, built_in = (
+        next(iter(things.with_pipeline(each).loader(2))) for each in ([dict.copy, *steps], steps)
+    )
+    torch.testing.assert_close(with_own, built_in)
 
 
 def test_a_transform_gets_pictures_and_may_return_a_pair(plain):

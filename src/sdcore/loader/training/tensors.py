@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
 from functools import partial
@@ -10,10 +11,12 @@ from typing import Any
 import numpy as np
 
 from sdcore.arrays import is_picture
-from sdcore.features.base import Column, stack, torch_module
+from sdcore.features.array import Array
+from sdcore.features.base import Column, Feature, stack, torch_module
 from sdcore.features.numbers import numbers_to_torch
-from sdcore.loader.formatting import Request
+from sdcore.loader.formatting import Request, Row
 from sdcore.loader.reader import Reader
+from sdcore.pipelines.images.axes import likely_layout
 from sdcore.user_code import call
 
 
@@ -34,6 +37,8 @@ class LoaderReader(Reader):
         has_user_code = bool(reader.transform or (reader.pipeline and not reader.pipeline.is_built_in))
         if plain and not has_user_code:
             own["formatter"] = replace(formatter, reading=replace(formatter.reading, format="torch"))
+        elif plain:
+            own["transform"] = partial(_finished_row, reader.transform, formatter.features)
         return cls(**own, collate_fn=collate_fn, converts=plain and has_user_code)
 
     def begin_batch(self, request: Request, cells: Mapping[str, Column]) -> Callable[[], Any]:
@@ -47,45 +52,53 @@ class LoaderReader(Reader):
 
     def _begin(self, request: Request, cells: Mapping[str, Column]) -> Callable[[], Any]:
         if self.collate_fn:
-            return partial(self._collated, self.collate_fn, self.begin_rows(request, cells))
-        if self.converts:
-            return partial(self._converted, super().begin_batch(request, cells))
-        return super().begin_batch(request, cells)
-
-    def _collated(self, collate_fn: Callable[[list[Any]], Any], finish_rows: Callable[[], list[Any]]) -> Any:
-        return call(collate_fn, _as_tensors(finish_rows(), stacks=False) if self.converts else finish_rows())
-
-    def _converted(self, finish: Callable[[], Any]) -> Any:
-        return _as_tensors(finish())
+            finish_rows = self.begin_rows(request, cells)
+            return lambda: call(self.collate_fn, finish_rows())
+        finish = super().begin_batch(request, cells)
+        return (lambda: _tensor_columns(finish())) if self.converts else finish
 
 
-def _as_tensors(value: Any, stacks: bool = True) -> Any:
-    """As the torch format has them: pictures C x H x W in [0, 1], integers int64, and floats float32."""
-    if is_picture(value):
-        pixels = np.atleast_3d(np.asarray(value.convert("RGB") if value.mode == "P" else value))
-        planes = pixels.transpose(2, 0, 1).astype(np.float32, order="C")
-        return torch_module().from_numpy(planes / 255 if pixels.dtype == np.uint8 else planes)
-    if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
-        return torch_module().from_numpy(value.copy()) if value.dtype == np.uint8 else numbers_to_torch(value)
+def _finished_row(transform: Callable[[Row], Any] | None, features: Mapping[str, Feature], row: Row) -> Any:
+    return _as_tensors(transform(row) if transform else row, features)
+
+
+def _as_tensors(value: Any, features: Mapping[str, Feature], feature: Feature | None = None) -> Any:
+    """As the torch format has them. What a user's code left under a column's name is still of its kind."""
     if isinstance(value, dict):
-        return type(value)({key: _as_tensors(item) for key, item in value.items()})
-    if not isinstance(value, list | tuple) or not value:
+        converted, known = copy.copy(value), getattr(feature, "fields", features)
+        converted.update({key: _as_tensors(item, known, known.get(key)) for key, item in value.items()})
+        return converted
+    if type(value) in (list, tuple):
+        return type(value)(_as_tensors(item, features, feature) for item in value)
+    if is_picture(value) and not (feature and feature.follows is not None):
+        return _planes(np.asarray(value.convert("RGB") if value.mode == "P" else value))
+    if not (is_picture(value) or (isinstance(value, np.ndarray) and value.dtype.kind in "biuf")):
         return value
-    if (
-        stacks
-        and isinstance(value, list)
-        and all(type(row) is tuple and len(row) == len(value[0]) for row in value)
-    ):
+    array = np.asarray(value)
+    if feature and feature.is_picture and likely_layout(array.shape, False, "") in ("HW", "HWC"):
+        return _planes(array)
+    if feature and (isinstance(feature, Array) or feature.axes(None) == "CS"):
+        array = array.astype(np.float32)
+    # Bytes stay bytes where no column says otherwise: they may be frames, or the masks of objects.
+    is_bytes = array.dtype == np.uint8 and (feature is None or feature.video_storage)
+    return torch_module().from_numpy(array.copy()) if is_bytes else numbers_to_torch(array)
+
+
+def _planes(pixels: np.ndarray) -> Any:
+    planes = np.atleast_3d(pixels).transpose(2, 0, 1).astype(np.float32, order="C")
+    return torch_module().from_numpy(planes / 255 if pixels.dtype == np.uint8 else planes)
+
+
+def _tensor_columns(batch: Any) -> Any:
+    """Python's numbers became arrays as the rows were joined."""
+    if isinstance(batch, np.ndarray) and batch.dtype.kind in "biuf":
+        return numbers_to_torch(batch)
+    if type(batch) is dict:
+        return {name: _tensor_columns(column) for name, column in batch.items()}
+    if isinstance(batch, list) and all(type(row) is tuple and len(row) == len(batch[0]) for row in batch):
         # Rows such as (image, label), which torch collates column by column.
-        return [_as_tensors(stack(list(column))) for column in zip(*value, strict=True)]
-    items = [_as_tensors(item) for item in value]
-    return (
-        stack(items)
-        if stacks and is_picture(value[0])
-        else items
-        if isinstance(value, list)
-        else tuple(items)
-    )
+        return [_tensor_columns(stack(list(column))) for column in zip(*batch, strict=True)]
+    return batch
 
 
 def _pinned(batch: Any, device: int | None) -> Any:
