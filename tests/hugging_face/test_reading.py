@@ -245,6 +245,13 @@ def test_masks_keep_their_ids(tmp_path, name):
     assert train[0][name].shape == (10, 20) and set(train[0][name].flat) == {0, 3}
 
 
+def test_masks_that_stay_pictures_are_named(tmp_path):
+    colours = image_file(np.full((20, 40, 3), (1, 2, 3), np.uint8))
+    data = parquet({"image": files(photo()), "mask": files(colours), "target": files(mask_file(3))})
+    _, said = built(write_files(tmp_path / "in", {"a.parquet": data}))
+    assert "mask has colours" in said and "target has a palette" in said
+
+
 def test_depth_is_not_scaled(tmp_path):
     data = parquet({"image": files(photo()), "depth": files(image_file(ids(1).astype("u2") * 1234))})
     assert built(write_files(tmp_path / "in", {"a.parquet": data}))[0]["train"][0]["depth"].max() == 1234

@@ -3,6 +3,7 @@
 import itertools
 import json
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -37,7 +38,7 @@ def write(job: Job) -> list[Shard]:
     light = [name for name, form in job.table.forms.items() if not form.is_file]
     folder = job.folder / "data"
     folder.mkdir(exist_ok=True)
-    written = []
+    written: list[tuple[Path, int]] = []
     groups = _row_groups(job, schema)
     for first in groups:
         path, rows, size = folder / f"{job.split}-{len(written)}.unfinished", 0, 0

@@ -39,7 +39,7 @@ class Table:
 
     def split(self, row: Mapping[str, Any]) -> tuple[dict[str, File], dict[str, Any]]:
         files = {name: self.forms[name].file(row[name]) for name in self.words if row[name] is not None}
-        record = {}
+        record: dict[str, Any] = {}
         for name, key in self.keys.items():
             value = row[name]
             record[key] = (

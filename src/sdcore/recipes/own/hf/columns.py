@@ -126,7 +126,7 @@ class Scalars(Column):
     def _is_cast(self) -> bool:
         return bool(_types.is_temporal(self.given) or _types.is_decimal(self.given))
 
-    def notes(self) -> Iterator[str]:
+    def notes(self) -> Iterator[str | Caution]:
         if self._is_cast:
             yield f"{self.name}: {self.given} is stored as {self.dtype}"
 

@@ -156,6 +156,11 @@ class Media(Column):
         elif self.looks_like_mask and self.picture:
             why = "has colours or is JPEG" if not self._are_ids else f"is not the size of {self.picture.name}"
             yield Caution(f"{self.name} {why}, so it is an Image and no Mask: steps will not move it along")
+        elif self.modes == {"P"} and (self.picture or self.looks_like_mask):
+            yield Caution(
+                f"{self.name} has a palette, and reads as its colours: "
+                "for class ids it needs a name such as mask, beside a column of pictures"
+            )
         if self.kind is None:
             yield Caution(f"{self.name}: these files are no known media, and are stored as plain bytes")
         if self.nulls:

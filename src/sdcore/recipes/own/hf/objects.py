@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
@@ -41,11 +41,11 @@ class Objects(Column):
     @classmethod
     def over(cls, plain: Column, picture: Media, form: str | None) -> "Objects | None":
         """None for a column of another kind."""
-        holders: dict[str, Any] = {}
+        holders: dict[str, Lists] = {}
         if isinstance(plain, Lists) and isinstance(plain.items, Dicts):
             items = plain.items.fields
         elif isinstance(plain, Dicts) and all(isinstance(field, Lists) for field in plain.fields.values()):
-            holders = plain.fields
+            holders = cast(dict[str, Lists], plain.fields)
             items = {key: field.items for key, field in holders.items()}
         else:
             return None
