@@ -137,7 +137,7 @@ class ImageStages:
         scratch = np.empty(max((math.prod(jpeg.shape) for jpeg, _ in plans if jpeg), default=0), np.uint8)
         for cell, run, (jpeg, plan) in zip(cells, runs, plans, strict=True):
             if jpeg and (pixels := jpeg.decode(scratch)) is not None:
-                yield pixels, jpeg.operations, plan
+                yield pixels, jpeg.operations[0], plan
             else:
                 pixels = self.feature.decode(cell, plain)
                 whole = plan if jpeg else _planned(geometry, pixels.shape, run)
@@ -148,7 +148,7 @@ class ImageStages:
         if header is None or header.orientation != 1 or header.height * header.width > MAX_PIXELS:
             return None, ((0, 0), [])
         plan = _planned(geometry, (header.height, header.width), run)
-        return ReducedJpeg(cell, header, self.feature.mode or header.mode, plan[1]), plan
+        return ReducedJpeg(cell, header, self.feature.mode or header.mode, [plan[1]]), plan
 
     def _formatted(self, pixels: np.ndarray) -> Any:
         as_tensor = self.reading.format == "torch"

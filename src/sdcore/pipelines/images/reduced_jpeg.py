@@ -15,26 +15,24 @@ _QUANTISATION = 0xDB
 
 
 class ReducedJpeg:
-    """A plan: `decode` gives pixels of `shape`, and `operations` turn those into what was asked for."""
+    """`decode` gives pixels of `shape`. Each list of `operations` turns them into what its plan asked for."""
 
     __slots__ = ("_colorspace", "_data", "_fast", "operations", "shape")
 
-    def __init__(self, data: Bytes, header: JpegHeader, mode: str, operations: list[Operation]) -> None:
-        crop, rest = Crop(0, 0, header.height, header.width), list(operations)
-        while rest and isinstance(inner := rest[0], Crop):
-            crop = Crop(crop.top + inner.top, crop.left + inner.left, inner.height, inner.width)
-            del rest[0]
-        scale = rest[0] if rest and isinstance(rest[0], Scale) else None
-        factor = _reduction(crop, scale) if scale else 1
+    def __init__(self, data: Bytes, header: JpegHeader, mode: str, plans: list[list[Operation]]) -> None:
+        parts = [_taken_apart(header, plan) for plan in plans]
+        factor = min(_reduction(crop, scale) if scale else 1 for crop, scale, _ in parts)
         # The fast inverse DCT is within 43 dB of the exact one, but for files of a quality over 95.
-        self._fast = scale is not None and _first_step(data) > 1
+        self._fast = all(scale for _, scale, _ in parts) and _first_step(data) > 1
         self._data, self._colorspace = data, COLORSPACES[mode]
         self.shape = (math.ceil(header.height / factor), math.ceil(header.width / factor), *CHANNELS[mode])
-        if scale and factor > 1:
-            top, left, height, width = (side / factor for side in crop)
-            rest[0] = scale._replace(box=(left % 1, top % 1, width, height))
-            crop = Crop(int(top), int(left), math.ceil(top % 1 + height), math.ceil(left % 1 + width))
-        self.operations = [crop, *rest]
+        self.operations: list[list[Operation]] = []
+        for crop, scale, rest in parts:
+            if scale and factor > 1:
+                top, left, height, width = (side / factor for side in crop)
+                rest[0] = scale._replace(box=(left % 1, top % 1, width, height))
+                crop = Crop(int(top), int(left), math.ceil(top % 1 + height), math.ceil(left % 1 + width))
+            self.operations.append([crop, *rest])
 
     def decode(self, scratch: np.ndarray) -> np.ndarray | None:
         """The pixels, in `scratch`. None if libjpeg complains, which leaves the file to the plain path."""
@@ -48,6 +46,15 @@ class ReducedJpeg:
         except ValueError:
             return None
         return np.ndarray(self.shape, np.uint8, scratch)
+
+
+def _taken_apart(header: JpegHeader, plan: list[Operation]) -> tuple[Crop, Scale | None, list[Operation]]:
+    """The first crops as one, the resize that comes next if one does, and all that follows the crops."""
+    crop, rest = Crop(0, 0, header.height, header.width), list(plan)
+    while rest and isinstance(inner := rest[0], Crop):
+        crop = Crop(crop.top + inner.top, crop.left + inner.left, inner.height, inner.width)
+        del rest[0]
+    return crop, rest[0] if rest and isinstance(rest[0], Scale) else None, rest
 
 
 def _reduction(crop: Crop, scale: Scale) -> int:
