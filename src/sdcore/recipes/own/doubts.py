@@ -116,14 +116,16 @@ class _Side(NamedTuple):
 
 def _pair_doubts(scan: Scan, listing: Listing, tree: FolderTree) -> Doubts:
     """Two sets of files with the same names may be pairs, or classes that both count from 1."""
-    sides: dict[_Side, dict[tuple[str, str], str]] = defaultdict(dict)
+    found: dict[tuple[str, str, str], dict[tuple[str, str], str]] = defaultdict(dict)
     for name, folder in zip(listing.names, listing.folders, strict=True):
         if place := tree.places.get(folder):
-            stem, suffix = posixpath.splitext(name.rpartition("/")[2].lower())
-            stem, word = match.groups() if (match := _LAST_WORD.fullmatch(stem)) else (stem, "")
-            sides[_Side(place.label or "", word, suffix)][place.split, stem] = name
-        if len(sides) > _MOST_SIDES:
+            stem, _, suffix = name.rpartition("/")[2].lower().rpartition(".")
+            match = stem[-1:].isalpha() and _LAST_WORD.fullmatch(stem)
+            stem, word = match.groups() if match else (stem, "")
+            found[place.label or "", word, suffix][place.split, stem] = name
+        if len(found) > _MOST_SIDES:
             return
+    sides = {_Side(*side): names for side, names in found.items()}
     examples = {}
     for one, other in permutations(sides, 2):
         if 2 * len(shared := sides[one].keys() & sides[other].keys()) > len(sides[other]):

@@ -7,7 +7,7 @@ import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, ClassVar, NamedTuple
 
 import xxhash
 
@@ -51,7 +51,7 @@ class Annotated(Reader):
     """A subclass defines `_read`, which goes through all annotations and calls `add` or `reject`."""
 
     FLAGS = ("drawn_on",)
-    YIELDS_TO = ("hf",)
+    YIELDS_TO: ClassVar[tuple[str, ...]] = ("hf",)
     # How the layout's own tools treat a picture with an EXIF orientation, if they agree.
     DRAWN_ON: str | None = None
 
@@ -95,7 +95,7 @@ class Annotated(Reader):
         split: str | None,
         picture: File,
         where: str,
-        cells: Mapping[str, Any],
+        cells: dict[str, Any],
         companions: Mapping[str, File] | None = None,
     ) -> None:
         names = {column: file.name for column, file in (companions or {}).items()}

@@ -158,7 +158,7 @@ class Coco(Annotated):
         for number, listed in document.images.items():
             given, _, filename = listed.path.rpartition("/")
             groups[given][number] = by_filename.get(filename, [])
-        found = {}
+        found: dict[Id, list[File]] = {}
         for given, group in groups.items():
             folders = {picture.folder for pictures in group.values() for picture in pictures}
             fits = {folder: self._fit(folder, given, document.file, split) for folder in folders}

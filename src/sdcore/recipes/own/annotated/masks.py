@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -76,10 +76,14 @@ def by_role(pictures: Iterable[File]) -> dict[str, list[File]]:
 
 
 class Masks(Annotated):
-    YIELDS_TO = ("hf", "webdataset", "table", "coco", "yolo", "voc")
+    YIELDS_TO: ClassVar[tuple[str, ...]] = ("hf", "webdataset", "table", "coco", "yolo", "voc")
 
     @classmethod
     def claims(cls, scan: Scan) -> str | None:
+        # Most sources end here, at a hundredth of the cost.
+        names = "\n".join(scan.media["image"].names).lower()
+        if not any(word in names for word in (*MASK_WORDS, *DEPTH_WORDS, "truth")):
+            return None
         roles = by_role(files(scan.media["image"]))
         if not (others := roles["mask"] or roles["depth"]):
             return None

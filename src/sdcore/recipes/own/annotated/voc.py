@@ -12,6 +12,7 @@ from sdcore.features.nullable import Nullable
 from sdcore.recipes.own.annotated.base import Fault, check_box
 from sdcore.recipes.own.annotated.masks import VOC_CLASSES, Masks, by_role, only
 from sdcore.recipes.own.annotated.pairing import File, Pairing, files
+from sdcore.recipes.own.listing import as_text
 from sdcore.recipes.own.scan import Scan
 
 _ROOT = re.compile(rb"<annotation[\s>]")
@@ -31,8 +32,7 @@ class Voc(Masks):
         for entry in scan.open(islice(scan.named(".xml"), _LOOKED_AT)):
             if _ROOT.search(entry.member.open().read(4096)):
                 return entry.name
-        masks = (f for f in files(scan.media["image"]) if "SegmentationClass" in f.folder)
-        return next((file.shown for file in masks), None)
+        return next((as_text(f) for f in scan.media["image"].folders if "SegmentationClass" in f), None)
 
     def _read(self) -> dict[str, Feature]:
         roles = self._roles()
