@@ -61,6 +61,7 @@ def test_a_roboflow_export_names_its_ids(tmp_path):
     files = {"train/a.jpg": photo(), "train/a_mask.png": image_file(ids(1))}
     source = packed(tmp_path, files | {"train/_classes.csv": "Pixel Value, Class\n0, background\n1, wall"})
     assert built(source)[0]["train"].features["mask"].names == ["background", "wall"]
+    assert sdcore.prepare(source, dry_run=True).classes == {"mask": ["background", "wall"]}
 
 
 def test_lists_give_the_splits_where_folders_do_not(tmp_path):

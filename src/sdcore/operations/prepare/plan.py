@@ -39,6 +39,7 @@ def build_plan(
 ) -> BuildPlan:
     reader, features = recipe.builder, read_info(recipe).features
     assert isinstance(reader, Reader)
+    classes = {name: each.counted_classes or getattr(each, "names", None) for name, each in features.items()}
     planned = []
     for split in splits:
         bad = [SkippedInput(where, error.message) for where, error in reader.bad_inputs(split)]
@@ -50,7 +51,7 @@ def build_plan(
         str(reader.reading.reader),
         planned,
         features.to_json(),
-        {name: list(names) for name, feature in features.items() if (names := feature.counted_classes)},
+        {name: list(names) for name, names in classes.items() if names},
         [line.text for line in findings if not isinstance(line, Caution)],
         [line.text for line in findings if isinstance(line, Caution)],
     )
