@@ -64,8 +64,15 @@ DrawnOn = Annotated[
 ]
 DryRun = Annotated[bool, Option("--dry-run", help="Show how your files would be read, and write nothing.")]
 Video = Annotated[str | None, valued("--video", "path|bytes|frames", "How videos are stored.")]
-Codec = Annotated[str | None, valued("--codec", "webp|jpeg|raw", "How frames are stored. Default: webp.")]
-Quality = Annotated[int | None, valued("--quality", "1-100", "Of webp or jpeg frames.")]
+Codec = Annotated[
+    str | None,
+    valued(
+        "--codec", "webp|jpeg|raw", "How frames are stored (default: webp); jpeg also stores photos again."
+    ),
+]
+Quality = Annotated[
+    int | None, valued("--quality", "1-100", "Of webp or jpeg frames, or of photos (default: 90).")
+]
 Variant = Annotated[str | None, valued("--variant", "NAME", "A name in place of the derived one.")]
 Resize = Annotated[int | None, valued("--resize", "N", "Shrink the shorter side of images or frames to N.")]
 Limit = Annotated[int | None, valued("--limit", "N", "Only the first N examples of each split.")]

@@ -10,6 +10,7 @@ LAYOUTS = {"arrow": "arrow-shards", "lance": "lance-rows", "frames": "lance-vide
 FORMATS = tuple(folder for folder in LAYOUTS if folder != "frames")
 VIDEO_STORAGES = ("path", "bytes", "frames")
 CODECS = ("webp", "jpeg", "raw")
+PHOTO_QUALITY = 90
 
 
 @dataclass(frozen=True)

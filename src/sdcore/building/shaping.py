@@ -7,12 +7,14 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from sdcore.errors import UsageError
-from sdcore.options import StoreOptions
+from sdcore.options import PHOTO_QUALITY, StoreOptions
 from sdcore.schema import Features
 from sdcore.store.manifest import Manifest
 
 if TYPE_CHECKING:
     from sdcore.building.baking import Baking
+
+_FOR_FRAMES = "add --video frames, or convert --to frames"
 
 
 def video_storage(features: Features) -> str | None:
@@ -31,9 +33,12 @@ def canonical(options: StoreOptions, own_storage: str | None) -> StoreOptions:
         return replace(
             options, format="lance", video="frames", codec=None if options.codec == "webp" else options.codec
         )
-    if options.codec or options.quality:
+    if options.codec == "jpeg":
+        options = replace(options, quality=options.quality or PHOTO_QUALITY)
+    elif options.codec or options.quality:
+        given = f"--codec {options.codec}" if options.codec else "--quality without --codec"
         raise UsageError(
-            "--codec and --quality apply only to frames", "add --video frames, or convert --to frames"
+            f"{given} applies only to frames", _FOR_FRAMES if own_storage else "for photos, give --codec jpeg"
         )
     return replace(options, video=None if options.video == own_storage else options.video)
 
@@ -52,6 +57,11 @@ def combined(source: Manifest, asked: StoreOptions) -> StoreOptions:
             f"{source.address} holds decoded frames, and the original video files cannot be made from them",
             "convert the path or bytes variant instead, or prepare that one again",
         )
+    if had.codec and stored not in (None, "frames") and asked.video == "frames":
+        raise UsageError(
+            f"{source.address} holds photos that were stored again, which no name of frames would tell",
+            "convert the variant with the original photos",
+        )
     merged = StoreOptions(
         format=asked.format,
         video=asked.video or stored,
@@ -67,6 +77,8 @@ def combined(source: Manifest, asked: StoreOptions) -> StoreOptions:
 def added(source: Manifest, target: StoreOptions) -> StoreOptions:
     """What is left to apply to a variant's rows to reach the `combined` options."""
     had = source.options
+    if target.video != "frames" and (target.codec, target.quality) == (had.codec, had.quality):
+        target = replace(target, codec=None, quality=None)
     return replace(
         target,
         video=target.video or _recipe_storage(source),
@@ -93,6 +105,13 @@ def shape(
         raise UsageError("this dataset stores its videos as frames", "say so with --video frames")
     if frames:
         stored.frames_column()
+    if options.codec and not frames and not any(feature.holds_photos for feature in stored.values()):
+        raise UsageError(
+            "--codec jpeg applies only to frames and to photos, and this variant would have neither",
+            _FOR_FRAMES
+            if video_storage(stored)
+            else "leave it out: pictures of a fixed shape are stored as pixels, and need no decoding",
+        )
     if options.resize and not any(feature.is_resizable for feature in stored.values()):
         raise UsageError("--resize applies to images and to frames, and this variant would have neither")
     return stored, baking

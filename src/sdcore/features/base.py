@@ -151,6 +151,11 @@ class Feature(ABC):
         return False
 
     @property
+    def holds_photos(self) -> bool:
+        """Whether `--codec jpeg` applies to it."""
+        return False
+
+    @property
     def follows(self) -> str | None:
         """Of a column that moves with a picture: the picture's column, or "" for the usual one."""
         return None

@@ -55,6 +55,10 @@ class Nullable(Feature):
         return self.feature.is_resizable
 
     @property
+    def holds_photos(self) -> bool:
+        return self.feature.holds_photos
+
+    @property
     def is_shrunk(self) -> bool:
         return self.feature.is_shrunk
 

@@ -11,8 +11,9 @@ from sdcore.store.manifest import digest_of
 # How the derived name of a variant with a baked pipeline ends.
 BAKED = re.compile(r"-p[0-9a-f]{6}$")
 _DERIVED = re.compile(
-    rf"(?:(?P<format>{'|'.join(FORMATS)})(?:-(?P<video>path|bytes))?|frames(?:-(?P<codec>webp|jpeg|raw))?"
-    r"(?:-q(?P<quality>\d+))?)(?:-(?P<resize>\d+))?(?:-limit(?P<limit>\d+))?"
+    rf"(?:(?P<format>{'|'.join(FORMATS)})(?:-(?P<video>path|bytes))?(?:-jpeg-q(?P<photos>\d+))?"
+    r"|frames(?:-(?P<codec>webp|jpeg|raw))?(?:-q(?P<quality>\d+))?)"
+    r"(?:-(?P<resize>\d+))?(?:-limit(?P<limit>\d+))?"
 )
 
 
@@ -54,4 +55,6 @@ def options_named(variant: str) -> dict[str, Any] | None:
     named = {
         flag: int(text) if text.isdecimal() else text for flag, text in derived.groupdict().items() if text
     }
+    if "photos" in named:
+        named |= {"codec": "jpeg", "quality": named.pop("photos")}
     return named if derived["format"] else {"video": "frames", **named}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -14,6 +14,7 @@ import pyarrow as pa
 from sdcore.errors import BadInput, RecipeError
 from sdcore.features.array import Array
 from sdcore.features.base import (
+    ADDED_LATER,
     Column,
     Feature,
     Reading,
@@ -27,6 +28,8 @@ from sdcore.features.base import (
 from sdcore.features.image.decoding import CHANNELS, decode_image, decode_images, pillow, to_picture
 from sdcore.features.image.encoding import FILES, file_bytes, image_file, image_pixels, png, stored_size
 from sdcore.features.image.ids import meant_type
+from sdcore.features.image.jpeg import is_jpeg
+from sdcore.features.image.photos import photo_file
 from sdcore.features.image.planes import given_plane, plane_file, stored_plane, way_of
 from sdcore.features.image.resizing import shrunk, shrunk_size
 from sdcore.features.motion import Drawn, Motion, Placement, Size, moved_planes
@@ -45,7 +48,8 @@ class Image(Feature):
     """With `shape`, (H, W) or (H, W, C), a uint8 tensor; without, the image file's own bytes.
 
     A value is a file's bytes or path, a PIL image or an array. `mode` ("L", "RGB" or "RGBA") converts on
-    reading. `resize` shrinks larger pictures to that shorter side before they are stored.
+    reading. `resize` shrinks larger pictures to that shorter side before they are stored. With
+    `quality`, photos are stored again as JPEG.
 
     With the mode "I;16" a pixel is a measurement, such as a depth: it is never scaled or blended.
     """
@@ -56,6 +60,7 @@ class Image(Feature):
     shape: tuple[int, ...] | None = None
     mode: str | None = None
     resize: int | None = None
+    quality: int | None = dataclasses.field(default=None, metadata=ADDED_LATER)
 
     def __new__(
         cls, shape: Any = None, mode: Any = None, resize: Any = None, *more: Any, **named: Any
@@ -68,6 +73,11 @@ class Image(Feature):
             raise RecipeError(f"an Image cannot have the mode {self.mode!r}", f"use {modes}")
         if self.resize is not None and self.resize < 1:
             raise RecipeError(f"an Image cannot be resized to {self.resize}", "give 1 or more pixels")
+        if self.quality is not None and not (self.holds_photos and self.quality in range(1, 101)):
+            raise RecipeError(
+                f"this Image cannot have the quality {self.quality!r}",
+                f"give 1 to 100, and neither a shape nor the mode {DEEP}",
+            )
         if self.shape is not None:
             shape = tuple(int(side) for side in self.shape)
             if len(shape) not in (2, 3) or min(shape) < 1:
@@ -98,6 +108,10 @@ class Image(Feature):
     def is_shrunk(self) -> bool:
         return self.resize is not None
 
+    @property
+    def holds_photos(self) -> bool:
+        return self.shape is None and self.mode != DEEP
+
     def axes(self, format: str | None) -> str:
         return "CHW" if format == "torch" else "HWC"
 
@@ -107,11 +121,16 @@ class Image(Feature):
     # Building
 
     def configured(self, options: StoreOptions) -> Image:
-        if options.resize is None:
+        # In a variant of frames, --codec and --quality are about the frames.
+        again = options.codec == "jpeg" and options.video != "frames" and self.holds_photos
+        if options.resize is None and not again:
             return self
-        return dataclasses.replace(self, resize=min(options.resize, self.resize or options.resize))
+        resize = min(filter(None, [options.resize, self.resize]), default=None)
+        return dataclasses.replace(self, resize=resize, quality=options.quality if again else self.quality)
 
     def encode(self, value: Any, staging: Staging) -> Any:
+        if self.quality:
+            return photo_file(value, self.resize, self.quality, self.mode)
         if self._tensor is None:
             return image_file(value, self.resize, self.shrink)
         shape = self._tensor.shape
@@ -142,6 +161,10 @@ class Image(Feature):
         if self._tensor and isinstance(values, np.ndarray) and values.shape[1:] == self.shape:
             return self._tensor.encode_column(values, staging)
         return super().encode_column(values, staging)
+
+    def tally(self, array: pa.Array) -> Mapping[str, int | float]:
+        kept = self.quality and sum(not is_jpeg(cell.as_buffer()) for cell in array)
+        return {"lossless": kept} if kept else {}
 
     def meant_type(self, value: Any, is_main: bool) -> str | None:
         return meant_type(value, is_main) if self.follows is None else None

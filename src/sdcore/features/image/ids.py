@@ -10,7 +10,7 @@ from sdcore.features.image.encoding import FILES, file_bytes
 from sdcore.features.image.jpeg import is_jpeg
 
 # A photo has more shades than this, even with a palette.
-_MOST_IDS = 64
+MOST_IDS = 64
 _PLANE_MODES = ("1", "L", "P", "I", "I;16")
 
 
@@ -29,8 +29,8 @@ def meant_type(value: Any, is_main: bool) -> str | None:
     if pixels.shape[2:] not in ((), (1,)) or pixels.dtype.kind not in "biu":
         return None
     values = np.unique(pixels)
-    if 1 < len(values) <= _MOST_IDS and values[-1] < 256:
+    if 1 < len(values) <= MOST_IDS and values[-1] < 256:
         # Handwriting and line art have few shades too, but those are not dark greys.
-        are_small = values[values < 255].max() in range(1, _MOST_IDS) and pixels.dtype != bool
+        are_small = values[values < 255].max() in range(1, MOST_IDS) and pixels.dtype != bool
         return "Mask" if has_palette or are_small or not is_main else None
     return 'Image(mode="I;16")' if values[-1] > 255 and not is_main else None

@@ -119,12 +119,11 @@ class Video(Feature):
                 f"frames cannot become video ({storage}): they keep neither the original file nor its sound",
                 "convert a variant that stores bytes or paths, or prepare again from the source",
             )
-        for flag in ("codec", "quality", "resize"):
-            if getattr(options, flag) is not None:
-                raise UsageError(
-                    f"--{flag} applies to frames, and {storage} storage keeps each video file as it is",
-                    "store frames with `--video frames` (convert: `--to frames`), or resize while reading",
-                )
+        if options.resize is not None:
+            raise UsageError(
+                f"--resize applies to frames, and {storage} storage keeps each video file as it is",
+                "store frames with `--video frames` (convert: `--to frames`), or resize while reading",
+            )
         return dataclasses.replace(self, storage=storage)
 
     # Building
