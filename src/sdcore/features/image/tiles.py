@@ -1,11 +1,13 @@
 """JPEG files in which any rectangle of small tiles decodes without the rest.
 
 They are ordinary baseline files. A restart marker ends each tile, so a tile starts on a byte and owes nothing
-to those before it, and the tiles under a crop, put behind the header, are a JPEG file again.
+to those before it, and the tiles under a crop, put behind the header, are a JPEG file again. An index, in a
+segment that other programs pass over, spares each read the search for the markers.
 """
 
 import io
 import struct
+import zlib
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -14,57 +16,80 @@ from sdcore.features.image.decoding import pillow
 from sdcore.features.image.jpeg import Bytes, segments
 
 MAX_SIDE = 65_500
-# Narrower tiles spare a crop more pixels, but each takes four bytes.
-_WIDEST_TILE = 32
-_COMMENT, _BASELINE_FRAME, _RESTART_INTERVAL = 0xFE, 0xC0, 0xDD
+# Narrower tiles spare a crop more pixels, but each takes six bytes. Wide pictures have wider ones.
+_TILE_WIDTH, _TILES_ACROSS = 32, 16
+_BASELINE_FRAME, _APP9, _SIGNATURE = 0xC0, b"\xff\xe9", b"sd tiles\0"
 _RESTARTS, _END = bytes(range(0xD0, 0xD8)), b"\xd9"
-# The side of the blocks that are coded together, by each channel's sampling factors: grey and 4:2:0.
-_UNITS = {b"\x11": 8, b"\x22\x11\x11": 16}
-_SIGNATURE = b"sd tiles, quality "
+# The index follows the JFIF segment: marker, length, signature, and a CRC-32 of all from there to the scan.
+_INDEX_AT, _OPENING = 20, struct.Struct(">2sH9sI")
+# The quality, a tile's height and width, and from the index's end to: the picture's size, the scan, the end.
+_LAYOUT = struct.Struct(">BBHHHI")
+# Then come the bytes of each tile, with the marker that ends it.
+_LENGTH = np.dtype("<u2")
+_LAYOUT_AT = _INDEX_AT + _OPENING.size
+_LENGTHS_AT = _LAYOUT_AT + _LAYOUT.size
+_MOST_TILES, _MOST_BYTES = 32_000, 65_535
 
 
 def tiled_jpeg(pixels: np.ndarray, quality: int) -> bytes:
     """Of H x W or H x W x 3 pixels."""
+    # The side of the blocks that are coded together. A tile is a row of them, and no tile may wrap.
     unit, subsampling = (8, "4:4:4") if pixels.ndim == 2 else (16, "4:2:0")
     across = -(-pixels.shape[1] // unit)
-    units = max(count for count in range(1, _WIDEST_TILE // unit + 1) if across % count == 0)
-    file, comment = io.BytesIO(), _SIGNATURE + b"%d" % quality
+    most = max(_TILE_WIDTH // unit, across // _TILES_ACROSS)
+    units = max(count for count in range(1, most + 1) if across % count == 0)
+    file = io.BytesIO()
     pillow().fromarray(pixels).save(
-        file, "JPEG", quality=quality, subsampling=subsampling, restart_marker_blocks=units, comment=comment
+        file, "JPEG", quality=quality, subsampling=subsampling, restart_marker_blocks=units
     )
-    return file.getvalue()
+    return _indexed(file.getvalue(), quality, unit, unit * units)
+
+
+def _indexed(data: bytes, quality: int, tile_height: int, tile_width: int) -> bytes:
+    starts, scan_at = {}, 2
+    for marker, content in segments(data):
+        starts[marker], scan_at = scan_at, scan_at + 4 + len(content)
+    scan = np.frombuffer(data, np.uint8, offset=scan_at)
+    # Within a tile, every 0xFF is followed by a zero.
+    lengths = np.diff(np.flatnonzero((scan[:-1] == 0xFF) & (scan[1:] != 0)) + 2, prepend=0)
+    if len(lengths) > _MOST_TILES or lengths.max() > _MOST_BYTES:
+        lengths = lengths[:0]
+    offsets = (at - _INDEX_AT for at in (starts[_BASELINE_FRAME] + 5, scan_at, len(data)))
+    index = _LAYOUT.pack(quality, tile_height, tile_width, *offsets) + lengths.astype(_LENGTH).tobytes()
+    checksum = zlib.crc32(index + data[_INDEX_AT:scan_at])
+    opening = _OPENING.pack(_APP9, _OPENING.size - 2 + len(index), _SIGNATURE, checksum)
+    return b"".join([data[:_INDEX_AT], opening, index, data[_INDEX_AT:]])
 
 
 class Tiles(NamedTuple):
-    """The layout of a file that `tiled_jpeg` wrote. `size_at` and `scan_at` are offsets into `data`."""
+    """A file that `tiled_jpeg` wrote. `lengths` is empty if they did not fit into the index."""
 
-    data: Bytes
+    data: memoryview
     quality: int
     height: int
     width: int
     tile_height: int
     tile_width: int
+    lengths: memoryview
     size_at: int
     scan_at: int
 
     @classmethod
     def of(cls, data: Bytes) -> Self | None:
-        """None for any other file, whose restart markers may come with faults that only the whole shows."""
-        if _SIGNATURE not in bytes(data[:48]):
+        """None for any other file, and for one whose index has stopped being true of it."""
+        if len(data) < _LENGTHS_AT:
             return None
-        contents, starts, at = {}, {}, 2
-        for marker, content in segments(data):
-            contents[marker], starts[marker] = bytes(content), at + 4
-            at += 4 + len(content)
-        try:
-            frame, quality = contents[_BASELINE_FRAME], int(contents[_COMMENT].removeprefix(_SIGNATURE))
-            (height, width), unit = struct.unpack_from(">HH", frame, 1), _UNITS[frame[7::3]]
-            units = int.from_bytes(contents[_RESTART_INTERVAL])
-        except (KeyError, ValueError, struct.error):  # Another program wrote it again, and kept the comment.
+        _, length, signature, checksum = _OPENING.unpack_from(data, _INDEX_AT)
+        if signature != _SIGNATURE:
             return None
-        if not units or -(-width // unit) % units:
+        quality, tile_height, tile_width, size_at, scan_at, end = _LAYOUT.unpack_from(data, _LAYOUT_AT)
+        view, after = memoryview(data), _INDEX_AT + 2 + length
+        size_at, scan_at = after + size_at, after + scan_at
+        if after + end != len(data) or zlib.crc32(view[_LAYOUT_AT:scan_at]) != checksum:
             return None
-        return cls(data, quality, height, width, unit, unit * units, starts[_BASELINE_FRAME] + 1, at)
+        height, width = struct.unpack_from(">HH", data, size_at)
+        lengths = view[_LENGTHS_AT:after]
+        return cls(view, quality, height, width, tile_height, tile_width, lengths, size_at, scan_at)
 
     def under(self, top: int, left: int, bottom: int, right: int) -> tuple[range, range]:
         """The rows and columns of the tiles that hold these pixels."""
@@ -79,29 +104,18 @@ class Tiles(NamedTuple):
             min(columns.stop * self.tile_width, self.width) - columns.start * self.tile_width,
         )
 
-    def cut(self, rows: range, columns: range) -> bytearray | None:
-        """A file of these tiles alone. None if a marker is lost or astray, and tiles could be mistaken."""
-        down, across = map(len, self.under(0, 0, self.height, self.width))
-        view = memoryview(self.data)
-        scan = np.frombuffer(view, np.uint8, offset=self.scan_at)
-        # Within a tile, every 0xFF is followed by a zero.
-        codes = (scan[:-1] == 0xFF).nonzero()[0] + 1
-        codes = codes[scan[codes] != 0]
-        if scan[codes].tobytes() != _markers(down * across):
-            return None
-        # Tile n, with the marker that ends it, lies from edges[n] to edges[n + 1].
-        edges = np.concatenate(([0], codes + 1)) + self.scan_at
-        starts, ends = (
-            each.reshape(down, across)[rows.start : rows.stop, columns.start : columns.stop]
-            for each in (edges[:-1], edges[1:])
-        )
-        spans = zip(starts[:, 0].tolist(), ends[:, -1].tolist(), strict=True)
-        file = bytearray().join([view[: self.scan_at], *[view[start:end] for start, end in spans]])
+    def cut(self, rows: range, columns: range) -> bytearray:
+        """A file of these tiles alone. libjpeg finds damage within them as it would in the whole."""
+        lengths = np.frombuffer(self.lengths, _LENGTH).astype(np.intp)
+        grid, wanted = (-1, -(-self.width // self.tile_width)), slice(rows.start, rows.stop)
+        ends = lengths.cumsum().reshape(grid)[wanted, columns.stop - 1]
+        lengths = lengths.reshape(grid)[wanted, columns.start : columns.stop]
+        spans, scan = zip(ends.tolist(), lengths.sum(1).tolist(), strict=True), self.data[self.scan_at :]
+        file = bytearray().join([self.data[: self.scan_at], *[scan[end - size : end] for end, size in spans]])
         struct.pack_into(">HH", file, self.size_at, *self.size(rows, columns))
-        new_codes = (ends - starts).cumsum() + (self.scan_at - 1)
-        np.frombuffer(file, np.uint8)[new_codes] = np.frombuffer(_markers(len(new_codes)), np.uint8)
+        # The markers count from 0 to 7 over and over, and must do so in the new file too.
+        codes = (_RESTARTS * (lengths.size // 8 + 1))[: lengths.size - 1] + _END
+        np.frombuffer(file, np.uint8, offset=self.scan_at - 1)[lengths.cumsum()] = np.frombuffer(
+            codes, np.uint8
+        )
         return file
-
-
-def _markers(tiles: int) -> bytes:
-    return (_RESTARTS * (tiles // 8 + 1))[: tiles - 1] + _END

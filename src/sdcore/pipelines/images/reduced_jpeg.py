@@ -49,8 +49,6 @@ class ReducedJpeg:
         import simplejpeg
 
         data = Tiles.cut(*self._tiles) if self._tiles else self._data
-        if data is None:
-            return None
         height, width = self.shape[:2]
         try:
             simplejpeg.decode_jpeg(
@@ -72,7 +70,7 @@ def _taken_apart(header: JpegHeader, plan: list[Operation]) -> tuple[Crop, Scale
 
 def _tiles_under(data: Bytes, crops: list[Crop], factor: int) -> tuple[Tiles, range, range] | None:
     """The tiles that give the crops the very pixels that the whole file would. None to decode the whole."""
-    if not (tiles := Tiles.of(data)):
+    if not (tiles := Tiles.of(data)) or not tiles.lengths:
         return None
     # A decoded pixel takes some of its colour from its neighbours. It stands for `factor` stored ones.
     rows, columns = tiles.under(
