@@ -48,6 +48,13 @@ def test_with_a_key_a_row_keeps_its_side_when_others_come(visits, key):
     assert set(ids(visits.train_test_split(0.3, 1, key=key)["test"])) != set(ids(test))
 
 
+def test_a_second_split_by_key_needs_another_seed(visits):
+    rest = visits.train_test_split(0.2, key="id")["train"]
+    with pytest.raises(sdcore.UsageError, match="another seed"):
+        rest.train_test_split(0.3, key="id")
+    assert 0.22 < len(rest.train_test_split(0.3, 1, key="id")["test"]) / len(rest) < 0.38
+
+
 def test_wrong_splits(visits):
     for options, message in [
         ({"stratify": "id"}, "another value in every row"),

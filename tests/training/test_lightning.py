@@ -196,6 +196,46 @@ def test_validation_and_prediction_give_each_row_once(ds, rows):
         assert sorted(flat(*ranks)) == epoch_of(ds, 0, shuffle=False)[:rows]
 
 
+def test_a_hook_that_reads_the_loader_changes_nothing(ds, tmp_path):
+    class Looks(lightning.Callback):
+        def on_train_batch_start(self, trainer, *_):
+            next(iter(trainer.train_dataloader))
+
+        def on_train_epoch_end(self, trainer, *_):
+            list(trainer.train_dataloader)
+
+    def job():
+        make, saver = makers(ds)["loader"], SavesEverywhere(tmp_path)
+        whole = fit(make, 1, callbacks=[Looks(), saver], max_epochs=2)
+        return whole, [whole[:n] + fit(make, 1, resume=path, max_epochs=2) for n, path in saver.saved[6:11]]
+
+    assert on_ranks(job, 1) == [(run_of(ds, 2), [run_of(ds, 2)] * 5)]
+
+
+def test_a_shorter_loader_that_is_cycled_resumes_too(ds, tmp_path):
+    def job():
+        class Both(Recorder):
+            def training_step(self, batches, number):
+                return super().training_step(batches[1], number)
+
+        def run(**options):
+            model, loaders = Both(), [ds[:rows].loader(BATCH, shuffle=True) for rows in (15, 9)]
+            trainer(1, None if options else tmp_path, max_epochs=2).fit(model, loaders, **options)
+            return model.seen
+
+        whole = run()
+        return whole, [whole[:n] + run(ckpt_path=tmp_path / f"{n}.ckpt") for n in range(1, 10)]
+
+    ((whole, resumed),) = on_ranks(job, 1)
+    epochs = [dealt(epoch_of(ds[:9], epoch), 0, 1) for epoch in range(4)]
+    assert whole == epochs[0] + epochs[1][:2] + epochs[2] + epochs[3][:2] and resumed == [whole] * 9
+
+
+def test_overfit_batches(ds):
+    (seen,) = on_ranks(partial(fit, makers(ds)["loader"], 1, overfit_batches=2), 1)
+    assert [row for row, _ in flat(seen)] == list(range(6)) * 3
+
+
 def test_fabric(ds):
     def job():
         fabric = lightning.Fabric(accelerator="cpu", devices=2)

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import warnings
 from itertools import islice
 
 import numpy as np
@@ -55,11 +56,50 @@ def test_a_loop_that_stops_at_the_last_step_has_finished_its_epoch(ds):
     assert [step(batch) for _ in range(2) for batch in islice(loader, len(loader))] == run_of(ds, 2)
 
 
-def test_a_pass_that_is_abandoned_again_and_again_warns(ds):
-    loader = ds.loader(1, shuffle=True)
-    list(islice(loader, 12))
-    with pytest.warns(sdcore.RepeatedEpochWarning, match="set_epoch"):
-        list(islice(loader, 12))
+def test_loops_that_never_move_on_warn(ds):
+    def cut_short(view):
+        loader = view.loader(1, shuffle=True)
+        return [list(islice(loader, 3)) for _ in range(4)]
+
+    def only_looks(view):
+        loader = view.loader(1, shuffle=True)
+        return [next(iter(loader)) for _ in range(10)]
+
+    def made_anew(make):
+        return [list(make(BATCH, shuffle=True)) for _ in range(2)]
+
+    for program in (cut_short, only_looks, lambda v: made_anew(v.loader), lambda v: made_anew(v.batches)):
+        with pytest.warns(sdcore.RepeatedEpochWarning, match="set_epoch"):
+            program(ds[:])
+    with warnings.catch_warnings(action="error"):
+        assert len({str(step(next(reversed(list(ds.loader(BATCH, True, seed)))))) for seed in range(3)}) == 3
+
+
+@pytest.mark.parametrize("inner", [1, 3, None], ids=["a look", "some steps", "a whole pass"])
+@pytest.mark.parametrize("at", [1, 2, 5, 8])
+def test_a_pass_within_the_loop_changes_neither_the_run_nor_its_checkpoints(ds, inner, at):
+    loader, seen, states = ds.loader(BATCH, shuffle=True), [], {}
+    for _ in range(2):
+        for batch in loader:
+            seen.append(step(batch))
+            if len(seen) == at:
+                list(islice(loader, inner))
+            states[len(seen)] = loader.state_dict()
+        next(iter(loader))
+        states[len(seen)] = loader.state_dict()
+    assert seen == run_of(ds, 2)
+    # In a loop's first step, the loop itself may be the look that has been left.
+    for done in states.keys() - ({1} if at == 1 != inner else set()):
+        resumed = ds.loader(BATCH, shuffle=True)
+        resumed.load_state_dict(states[done])
+        assert passes(resumed, 2 - resumed.epoch) == seen[done:]
+
+
+@pytest.mark.parametrize("taken", [1, 3])
+def test_an_iterator_that_is_left_lying_around_holds_nothing_up(ds, taken):
+    loader = ds.loader(BATCH, shuffle=True)
+    forgotten = iter(loader)
+    assert len(list(islice(forgotten, taken))) == taken and passes(loader, 3) == run_of(ds, 3)
 
 
 @pytest.mark.parametrize("workers", [0, 1])
@@ -154,6 +194,11 @@ def test_columns_with_none_collate(options, change):
 def test_rows_left_out_of_an_evaluation_are_announced(ds):
     with pytest.warns(UserWarning, match="leaves out 1 of 23 rows.*exact=True"):
         assert passes(ds.loader(BATCH, rank=1, world_size=2), 1) == dealt(epoch_of(ds, 0, False), 1, 2)
+
+
+def test_ranks_with_unequal_steps_are_announced(ds):
+    with pytest.warns(UserWarning, match="one step fewer"):
+        assert len(list(ds.loader(1, exact=True, rank=1, world_size=2))) == 11
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ rank the rows delivered are a prefix of the order, one number describes them, an
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -36,6 +36,15 @@ class Pass:
     end: int
     # Whether all ranks take the same number of steps.
     is_even: bool
+    bucket: int
+    # How many times the program had chosen another epoch or loaded a state.
+    choices: int
+    position: int
+    # The pass in whose loop this one runs, and the cursor's position as this one began.
+    outer: Pass | None = None
+    before: int = 0
+    # Whether a whole other pass has run since its last step. It may have been left for good.
+    is_overtaken: bool = False
     steps_done: int = 0
     is_open: bool = True
 
@@ -83,6 +92,9 @@ class Cursor:
         # The latest pass over this epoch, and whether the program has chosen the epoch since that began.
         self._pass: Pass | None = None
         self._is_chosen = False
+        self._choices = 0
+        # The steps of the passes that were left since then.
+        self._steps_repeated = 0
         _ = self.placement
 
     # Who reads
@@ -125,7 +137,12 @@ class Cursor:
         self._choose(check_epoch(epoch) + (self._lead if frameworks.lightning_starts_epoch() else 0))
 
     def _choose(self, epoch: int) -> None:
-        self._view_choices, self._is_chosen = self.view.choices, True
+        self._choices += epoch != self.epoch
+        self._move_to(epoch)
+        self._is_chosen = True
+
+    def _move_to(self, epoch: int) -> None:
+        self._view_choices, self._steps_repeated = self.view.choices, 0
         if epoch != self.epoch:
             self.epoch, self._start, self._position, self._bucket, self._pass = epoch, 0, 0, 0, None
 
@@ -173,16 +190,52 @@ class Cursor:
     def begin(self) -> Pass:
         self.meet_caller()
         self.follow_view()
-        if (last := self._pass) and not self._is_chosen:
-            if self._for_loader and not last.steps_left and last.steps_done:
-                # The loop stopped at the last step, and never asked for one more.
-                self._lead += bool(self.lightning)
-                self._choose(self.epoch + 1)
-            elif self._was_more_than_a_look(last) and (self.order.shuffle or self.view.has_seeded_draws):
-                self.view.repeats.warn("order" if self.order.shuffle else "random draws")
+        if self.lightning and frameworks.lightning_hook_is_reading():
+            return replace(self.plan(), choices=-1)
+        last = self._pass
+        if last and not self._is_chosen and self._for_loader and (last.is_overtaken or not last.steps_left):
+            # The loop stopped at the last step, and never asked for one more.
+            self._lead += bool(self.lightning)
+            self._move_to(self.epoch + 1)
+        elif not self._is_chosen and self._would_repeat():
+            self.view.repeats.warn("order" if self.order.shuffle else "random draws")
         reading = self.plan()
-        self._position, self._pass, self._is_chosen = self._start, reading, False
+        if last and last.is_open and last.steps_done > 1 and last is self._pass:
+            reading.outer = last
+        reading.before, self._is_chosen = self._position, False
+        self._follow(reading)
         return reading
+
+    def _would_repeat(self) -> bool:
+        if not (self.order.shuffle or self.view.has_seeded_draws):
+            return False
+        if (last := self._pass) is None:
+            return self.view.last_whole_pass == self._likeness()
+        if last.is_open and last.steps_left:
+            return False
+        self._steps_repeated += last.steps_done
+        # A few are a look. A sampler is read ahead by a DataLoader's workers, so its steps say little.
+        is_sampler = self.batch_size == 1 and not self._for_loader
+        return (last.steps_done > 1 and not last.steps_left) or (not is_sampler and self._steps_repeated > 8)
+
+    def _likeness(self) -> tuple[Any, ...]:
+        """What a new cursor shares with the last, in a program that makes one for each epoch."""
+        order = self.order
+        weights = None if order.weights is None else order.weights.tobytes()
+        return (
+            self.epoch,
+            order.seed,
+            order.shuffle,
+            hash(weights),
+            order.bucket_by,
+            self.batch_size,
+            self.placement,
+        )
+
+    def _follow(self, reading: Pass) -> None:
+        if reading.choices == self._choices:
+            self._pass, self.epoch, self._position = reading, reading.epoch, reading.position
+            self._bucket, self._start = reading.bucket, reading.start if reading.steps_left else 0
 
     def plan(self) -> Pass:
         """The next pass."""
@@ -200,15 +253,13 @@ class Cursor:
             start,
             min(end, len(order)),
             len(self.bounds(start, 0)) == len(self.bounds(start, world_size - 1)),
+            self._bucket,
+            self._choices,
+            start,
         )
 
     def rewind(self) -> None:
         self._start = 0
-
-    def _was_more_than_a_look(self, last: Pass) -> bool:
-        # A sampler is read ahead by a DataLoader's workers, so its steps say little.
-        few = len(last.positions) - 1 if self.batch_size == 1 and not self._for_loader else 8
-        return last.steps_done > 1 and (last.steps_done > few or not last.steps_left)
 
     def deliver(self, reading: Pass, steps: Iterable[T]) -> Iterator[T]:
         """Count each step as delivered to this rank, and so to every other, before the job has it.
@@ -216,22 +267,43 @@ class Cursor:
         A pass that is abandoned leaves the next to start where it did, so a look at one batch loses nothing.
         """
         start, bounds, world_size = reading.start, reading.bounds, reading.world_size
-        last = len(bounds) - 1
+        last, is_whole = len(bounds) - 1, False
         try:
             for reading.steps_done, step in enumerate(steps, 1):
-                if reading is self._pass and reading.steps_done < last:
-                    self._position = start + bounds[reading.steps_done] * world_size
-                elif reading is self._pass:
+                if reading.steps_done < last:
+                    reading.position = start + bounds[reading.steps_done] * world_size
+                else:
                     # With `exact`, another rank may have a step to go.
-                    whole_step = start + (bounds[last - 1] + self.batch_size) * world_size
-                    self._start, self._position = 0, min(whole_step, reading.end)
+                    reading.position = min(
+                        start + (bounds[last - 1] + self.batch_size) * world_size, reading.end
+                    )
+                if reading is self._pass and reading.steps_done < last:
+                    self._position, reading.is_overtaken = reading.position, False
+                else:
+                    self._follow(reading)
                 yield step
+            is_whole = True
         finally:
             reading.is_open = False
-        if reading is self._pass:
-            self._start, self._position = 0, reading.end
+            if reading.choices == self._choices:
+                self._end_pass(reading, is_whole)
+
+    def _end_pass(self, reading: Pass, is_whole: bool) -> None:
+        outer, reading.outer = reading.outer, None
+        if is_whole:
+            reading.position, reading.is_overtaken = reading.end, False
+            self._follow(reading)
+        if reading is not self._pass:
+            return
+        if outer and outer.is_open:
+            outer.is_overtaken = is_whole
+            self._follow(outer)
+        elif is_whole:
+            self.view.last_whole_pass = self._likeness() if reading.steps_done > 1 else None
             if self._for_loader and not self.lightning:
-                self._choose(self.epoch + 1)
+                self._move_to(self.epoch + 1)
+        elif self._for_loader and not self.lightning and reading.steps_done == 1 and reading.steps_left:
+            self._position = reading.before
 
     # Checkpoints
 
@@ -252,6 +324,8 @@ class Cursor:
         """False if the program has gone on to the epoch after the state's."""
         self.meet_caller()
         self.follow_view()
+        if not isinstance(state, Mapping):
+            raise UsageError(f"a state cannot be {state!r}", "give what state_dict() returned")
         for key, own in self._identity().items():
             if state.get(key) != own:
                 raise UsageError(
@@ -269,6 +343,7 @@ class Cursor:
             return False
         self._choose(epoch)
         self._start = self._position = position
+        self._choices += 1
         self._bucket, self._lead, self._pass = state.get("bucket", 0), state.get("lead", 0), None
         if self.lightning and (its := frameworks.lightning_resumes_within(self.steps(), self.steps_left())):
             # A run that `max_steps` stopped counts the rest of its epoch as a new one.

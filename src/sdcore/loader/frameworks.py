@@ -79,6 +79,11 @@ def _next_epoch(loop: Any) -> int:
     return int(epochs.processed + in_last_step)
 
 
+def lightning_hook_is_reading() -> bool:
+    """Whether a user's code, and not the Trainer's own loop, asks for batches during a run."""
+    return calling("Trainer") is not None and calling("_DataFetcher") is None
+
+
 def lightning_starts_epoch() -> bool:
     """Whether a Trainer is telling its training loader the epoch.
 

@@ -50,8 +50,8 @@ class Repeats:
             level, frame = level + 1, frame.f_back
         warnings.warn(
             f"this pass over the dataset repeats the {what} of the one before. Call set_epoch(epoch) before "
-            "each pass, or use ds.loader, which moves on after each whole pass. For fresh draws at every "
-            "read, use with_pipeline(steps, seed=None).",
+            "each pass, or keep one ds.loader, which moves on after each whole pass. For fresh draws at "
+            "every read, use with_pipeline(steps, seed=None).",
             RepeatedEpochWarning,
             stacklevel=level,
         )

@@ -32,7 +32,7 @@ class SharedBytes:
 
     @property
     def array(self) -> np.ndarray:
-        return np.frombuffer(self._cell, np.uint8)  # type: ignore[call-overload]
+        return np.frombuffer(self._cell, np.uint8)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return SharedBytes, (len(self._cell),), {"_cell": self._cell} if get_spawning_popen() else None

@@ -105,6 +105,12 @@ def _by_key(
     # A class's number changes when another class is added, and its name does not.
     names = view.feature(key, "key").class_names
     marks = [_mark(seed, names[value] if names and value >= 0 else value) for value in values]
+    # By chance, the marks would keep to so narrow a range less than once in a million splits.
+    if len(marks) * (max(marks) - min(marks)) ** (len(marks) - 1) < 1e-6:
+        raise UsageError(
+            f"these rows are one side of a split with key={key!r} and seed={seed} already",
+            "give this split another seed",
+        )
     return (np.array(marks) < test_size)[numbers]
 
 

@@ -35,6 +35,7 @@ class View:
         self.epoch = SharedCounter(epoch)
         self.chosen_epoch = epoch
         self.choices = 0
+        self.last_whole_pass: object = None
         self.may_repeat = bool(reader.pipeline) or reader.backend.changes_by_epoch
         self.repeats = Repeats(len(selection), self.may_repeat)
 

@@ -21,6 +21,7 @@ from sdcore.loader import frameworks
 from sdcore.loader.batches import Batches
 from sdcore.loader.cursor import Cursor, Pass, Resumable
 from sdcore.loader.formatting import Request
+from sdcore.loader.order import Order
 from sdcore.loader.reader import Reader
 from sdcore.loader.training.distributed_sampler import DividedSampler, data
 from sdcore.loader.training.tensors import LoaderReader
@@ -129,6 +130,12 @@ class Loader(Resumable, data.DataLoader):  # type: ignore[name-defined]
     _told_length = _has_warned = False
 
     def __init__(self, dataset: StepDataset, **options: Any) -> None:
+        steps: Any = options.get("batch_sampler")
+        if steps is not None and isinstance(steps.sampler, data.SequentialSampler):
+            # For Lightning's `overfit_batches`.
+            order = Order(dataset._dataset._view, False, 0)
+            cursor = Cursor(order, None, None, False, steps.batch_size, steps.drop_last, for_loader=True)
+            steps.sampler = Positions(Batches(cursor, dataset.reader, True, 0), cursor)
         data.DataLoader.__init__(self, dataset, **options)
         if isinstance(self.sampler, Positions):
             self.__dict__["batch_sampler"] = Steps(self.sampler, self.batch_size, self.drop_last)
@@ -161,11 +168,15 @@ class Loader(Resumable, data.DataLoader):  # type: ignore[name-defined]
     def total_batch_size(self) -> int:
         return self._cursor.batch_size * self._cursor.placement[1]
 
+    @property
+    def total_dataset_length(self) -> int:
+        return len(self.dataset)
+
     def __iter__(self) -> Iterator[Any]:
         # A generator, as Lightning asks for the iterator before it tells the epoch.
         cursor = self._cursor
         reading = cursor.begin()
-        self._warn_of_rows_left_out()
+        self._warn_of_shares(reading)
         if hasattr(self.batch_sampler, "seen_batch_indices"):
             # For Lightning's prediction writers.
             self.batch_sampler.seen_batch_indices = [list(step) for step in self._positions.steps(reading)]
@@ -199,15 +210,23 @@ class Loader(Resumable, data.DataLoader):  # type: ignore[name-defined]
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name not in ("_workers", "_accelerated")}
 
-    def _warn_of_rows_left_out(self) -> None:
+    def _warn_of_shares(self, reading: Pass) -> None:
         cursor = self._cursor
-        if not (self._has_warned or cursor.order.shuffle or cursor.drop_last) and cursor.rows_left_out():
-            self._has_warned = True
-            warnings.warn(
-                f"the loader leaves out {cursor.rows_left_out()} of {len(cursor.view):,} rows, to give "
-                f"{cursor.placement[1]} ranks equal shares. To evaluate on every row, pass exact=True.",
-                stacklevel=3,
+        if not reading.is_even:
+            problem = (
+                "some ranks take one step fewer than others, so a collective call in each step would hang. "
+                "They take the same number with a batch_size of 2 or more, and a row for every rank."
             )
+        elif not (cursor.order.shuffle or cursor.drop_last) and cursor.rows_left_out():
+            problem = (
+                f"the loader leaves out {cursor.rows_left_out()} of {len(cursor.view):,} rows, to give "
+                f"{cursor.placement[1]} ranks equal shares. To evaluate on every row, pass exact=True."
+            )
+        else:
+            return
+        if not self._has_warned:
+            self._has_warned = True
+            warnings.warn(problem, stacklevel=3)
 
 
 def make_loader(
