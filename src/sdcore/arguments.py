@@ -83,6 +83,19 @@ def interval(name: str, value: Any) -> tuple[float, float]:
     return ends[0], ends[1]
 
 
+def spread(
+    name: str, value: Any, middle: float, low: float = -1e30, high: float = 1e30
+) -> tuple[float, float]:
+    """A range, given by its ends or by how far it reaches to each side of `middle`."""
+    if len(given := listed(value)) == 1:
+        reach = number(name, given[0], 0, high - middle)
+        return middle - reach, middle + reach
+    ends = [number(name, end, low, high) for end in given]
+    if len(ends) != 2 or ends[0] > ends[1]:
+        raise wrong(name, value, "one number, or [lowest, highest]")
+    return ends[0], ends[1]
+
+
 def key_list(value: Any) -> list[str]:
     if all(isinstance(key, str) for key in listed(value)):
         return list(dict.fromkeys(listed(value)))

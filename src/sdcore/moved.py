@@ -34,7 +34,7 @@ MOVED = {
     "features.video_window": "layouts.frames.window_features",
     **{f"backends.{layout}": f"layouts.{layout}.read" for layout in ("arrow", "lance", "frames")},
     "backends.base": "layouts.backend",
-    "pipelines.fusion": "pipelines.images.geometry",
+    "pipelines.fusion": "pipelines.images.planning",
     "loader.piping": "loader.pipeline",
     "loader.dataset_dict": "loader.dataset",
     "loader.spellings": "loader.class_names",

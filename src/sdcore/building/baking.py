@@ -27,8 +27,8 @@ from sdcore.features.struct import Struct
 from sdcore.pipelines.core.compose import Compose, name_of, run_stages
 from sdcore.pipelines.core.randomness import RANDOM_HINT, RandomnessRefused, Run
 from sdcore.pipelines.core.step import Results, is_built_in
-from sdcore.pipelines.images.geometry import Geometric
 from sdcore.pipelines.images.pictures import PictureStep
+from sdcore.pipelines.images.planning import Planned
 from sdcore.schema import Features
 
 # Only videos stage or read files, and they pass by undecoded.
@@ -185,7 +185,7 @@ class Baking:
         for step in self._compose.enabled:
             if not is_built_in(step):
                 fixed = False
-            elif isinstance(step, Geometric) and name in step.targets_among(self._given, self._axes):
+            elif isinstance(step, Planned) and name in step.targets_among(self._given, self._axes):
                 fixed = fixed or step.output_size is not None
         return fixed
 

@@ -9,6 +9,7 @@ import numpy as np
 from sdcore.arrays import is_picture
 from sdcore.features.base import Column, stack
 from sdcore.loader.formatting import Formatter, Request, Row
+from sdcore.pipelines.core.step import View
 
 _PLAIN = (int, float, list)
 
@@ -36,6 +37,11 @@ class Collation:
             if key in self._stored and self._is_untouched(key, values):
                 # Python's numbers have forgotten the column's type.
                 made = self._formatter.batch({key: self._stored[key]}, self._request)
+            elif isinstance(values[0], View):
+                made = {key: View(self(values, keep_pictures=keep_pictures))}
+            elif _are_views(values[0]):
+                views = zip(*values, strict=True)
+                made = {key: [View(self(list(view), keep_pictures=keep_pictures)) for view in views]}
             else:
                 values = [np.asarray(v) if is_picture(v) and not keep_pictures else v for v in values]
                 feature = self._formatter.features.get(key)
@@ -49,6 +55,14 @@ class Collation:
         return all(
             key in old and _is(old[key], new) for old, new in zip(self._originals, values, strict=True)
         )
+
+
+def _are_views(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and isinstance(value[0], View)
+
+
+def holds_views(batch: Row) -> bool:
+    return any(isinstance(value, View) or _are_views(value) for value in batch.values())
 
 
 def _is(old: Any, new: Any) -> bool:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from sdcore.arguments import whole
 from sdcore.arrays import imported
 from sdcore.draws import in_epoch
 from sdcore.errors import UsageError
@@ -181,7 +182,9 @@ class StableDataset:
         from sdcore.loader.training.loader import make_loader
 
         order = Order(self._view, shuffle, seed, balance, weights, bucket_by)
-        cursor = Cursor(order, rank, world_size, exact, batch_size, drop_last, for_loader=True)
+        cursor = Cursor(
+            order, rank, world_size, exact, whole("batch_size", batch_size), drop_last, for_loader=True
+        )
         reader = self._reader.with_row_numbers() if with_index else self._reader
         return make_loader(self, cursor, reader, threads, collate_fn, options)
 
@@ -262,14 +265,15 @@ class StableDataset:
             )
         return self._formatted(video_decode=config)
 
-    def with_pipeline(self, steps: Any, seed: int | None = 0) -> StableDataset:
+    def with_pipeline(self, steps: Any, seed: int | None = 0, *, draws: str | None = None) -> StableDataset:
         """A view that runs `steps` on each row: configs, a Compose, a TOML or JSON file, or None.
 
-        With `seed=None` the draws are fresh at every read, and no run repeats another.
+        With `seed=None` the draws are fresh at every read, and no run repeats another. `draws="counter"` is
+        the fast scheme of draws, which only the steps of the first release have to be asked for.
         """
         from sdcore.loader.pipeline import SeededPipeline
 
-        return self._changed(pipeline=None if steps is None else SeededPipeline(steps, seed))
+        return self._changed(pipeline=None if steps is None else SeededPipeline(steps, seed, draws))
 
     def with_transform(self, transform: Callable[[Row], Any] | None) -> StableDataset:
         """A view that passes each row through `transform` last of all. It replaces any earlier one."""

@@ -12,9 +12,11 @@ from sdcore.loader.collation import Collation
 from sdcore.loader.formatting import Formatter, Request, Row
 from sdcore.loader.pipeline_images import ImageStages
 from sdcore.loader.type_watch import TypeWatch
-from sdcore.pipelines.core.compose import Compose, Steps, run_stages
+from sdcore.pipelines.core.batch_runs import Runs
+from sdcore.pipelines.core.compose import Compose, Steps, is_for_batches, run_stages
 from sdcore.pipelines.core.randomness import Run
-from sdcore.pipelines.core.step import is_built_in, is_thread_safe
+from sdcore.pipelines.core.step import is_built_in, is_thread_safe, with_inner
+from sdcore.pipelines.images.planning import Planned
 
 Stored = Mapping[str, Column]
 _WATCHED = 8
@@ -29,25 +31,45 @@ class SeededPipeline:
     # The first few runs, which note whether they drew anything.
     _watched: tuple[Run, ...] = ()
 
-    def __init__(self, steps: Steps, seed: int | None = 0) -> None:
-        self.compose = Compose(steps)
+    def __init__(self, steps: Steps, seed: int | None = 0, draws: str | None = None) -> None:
+        self.compose = Compose(steps, draws=draws)
         self.seed = None if seed is None else operator.index(seed)
+
+    @cached_property
+    def _steps(self) -> list[Any]:
+        return list(with_inner(self.compose.enabled))
+
+    @cached_property
+    def _is_random(self) -> bool:
+        return any(is_built_in(step) and step.random for step in self._steps)
 
     @property
     def has_seeded_draws(self) -> bool:
-        """As far as the rows that this process has read show."""
-        return self.seed is not None and any(run.drew for run in self._watched)
+        """For a user's steps, as far as the rows that this process has read show."""
+        return self.seed is not None and (self._is_random or any(run.drew for run in self._watched))
 
-    @property
+    @cached_property
     def is_built_in(self) -> bool:
-        return all(map(is_built_in, self.compose.stages))
+        return all(map(is_built_in, self._steps))
+
+    @cached_property
+    def has_fills(self) -> bool:
+        return any(isinstance(step, Planned) and step.fillers for step in self._steps)
+
+    @cached_property
+    def on_batches(self) -> list[Any]:
+        return list(filter(is_for_batches, self.compose.stages))
+
+    @cached_property
+    def _on_rows(self) -> list[Any]:
+        return [stage for stage in self.compose.stages if not is_for_batches(stage)]
 
     @cached_property
     def _types(self) -> TypeWatch:
         return TypeWatch()
 
     def begin_rows(
-        self, formatter: Formatter, stored: Stored, request: Request
+        self, formatter: Formatter, stored: Stored, request: Request, for_batch: bool = False
     ) -> tuple[Callable[[], list[Row]], Collation, bool]:
         """Do the work that any thread may do. Returns what gives the finished rows, and their collation.
 
@@ -55,67 +77,73 @@ class SeededPipeline:
         result says whether there is such a step.
         """
         runs, images = self._runs(formatter, request), self._image_stages(formatter, stored)
-        rows, stages = _start(images, self.compose, formatter, stored, request, runs)
-        collation = Collation(rows, formatter, stored, request)
+        if images and len(runs):
+            others = formatter.rows(_without(stored, images.columns), request)
+            collation = Collation(others, formatter, stored, request)
+            rows, stages = images.rows(stored, others, runs), images.rest
+        else:
+            rows, stages = formatter.rows(stored, request), self._on_rows
+            collation = Collation(rows, formatter, stored, request)
+        # Steps on batches refuse rows themselves.
+        stages = stages if for_batch else [*stages, *self.on_batches]
+        for run in runs.each:
+            run.fill_scale = 1
+        for run in runs.each[: max(_WATCHED - len(self._watched), 0)]:
+            run.drew = False
+            self._watched += (run,)
         early = next((n for n, stage in enumerate(stages) if not is_thread_safe(stage)), len(stages))
         if early:
-            rows = [run_stages(stages[:early], row, run) for row, run in zip(rows, runs, strict=True)]
+            rows = [run_stages(stages[:early], row, run) for row, run in zip(rows, runs.each, strict=True)]
 
         def finish() -> list[Row]:
-            return [run_stages(stages[early:], row, run) for row, run in zip(rows, runs, strict=True)]
+            return [run_stages(stages[early:], row, run) for row, run in zip(rows, runs.each, strict=True)]
 
         return finish, collation, early < len(stages)
 
-    def whole_batch(self, formatter: Formatter, stored: Stored, request: Request) -> Row | None:
-        """The batch, if the steps can be done without ever making rows."""
-        if not self.compose.stages:
-            return formatter.batch(stored, request)
+    def whole_batch(
+        self, formatter: Formatter, stored: Stored, request: Request, fills_bytes: bool = False
+    ) -> Row | None:
+        """The batch, if the steps can be done without ever making rows.
+
+        With `fills_bytes` a step's `fill` is for uint8 pixels, even in the torch format.
+        """
+        if not self._on_rows:
+            return self.mixed(formatter.batch(stored, request), formatter, request)
         images = self._image_stages(formatter, stored)
-        if not images or images.count < len(self.compose.stages):
+        if not images or images.rest:
             return None
         others = formatter.batch(_without(stored, images.columns), request)
-        return dict.fromkeys(stored) | others | images.batch(stored, self._runs(formatter, request))
+        batch = images.batch(stored, others, self._runs(formatter, request, fills_bytes))
+        return self.mixed(batch, formatter, request)
 
-    def _runs(self, formatter: Formatter, request: Request) -> list[Run]:
-        seed, draws = self.seed, request.draws
-        runs = [
-            Run(
-                None if seed is None else draws.of_pipeline(seed, index, nth),
-                formatter.axes,
-                False,
-                formatter.followers,
-            )
-            for nth, index in enumerate(request.indices.tolist())
-        ]
-        for run in runs[: max(_WATCHED - len(self._watched), 0)]:
-            run.drew = False
-            self._watched += (run,)
-        return runs
+    def mixed(self, batch: Row, formatter: Formatter, request: Request) -> Row:
+        """After the steps on whole batches."""
+        if not self.on_batches:
+            return batch
+        classes = {name: len(feature.class_names) for name, feature in formatter.features.items()}
+        return dict(run_stages(self.on_batches, batch, self._runs(formatter, request).together(classes)))
+
+    def _runs(self, formatter: Formatter, request: Request, fills_bytes: bool = False) -> Runs:
+        scale = 255 if formatter.reading.format == "torch" and not fills_bytes else 1
+        return Runs(
+            self.seed,
+            request.draws,
+            request.indices,
+            self.compose.is_counted,
+            formatter.axes,
+            formatter.followers,
+            scale,
+        )
 
     def _image_stages(self, formatter: Formatter, stored: Stored) -> ImageStages | None:
-        self._types.look_at(self.compose, formatter, stored)
-        return ImageStages.leading(self.compose.stages, formatter, stored) if self.compose.fuse else None
+        self._types.look_at(self._steps, formatter, stored)
+        if not self.compose.fuse:
+            return None
+        return ImageStages.leading(self._on_rows, formatter, stored, self.compose.is_counted)
 
 
 def _without(stored: Stored, columns: Sequence[str]) -> Stored:
     return {name: cells for name, cells in stored.items() if name not in columns}
-
-
-def _start(
-    images: ImageStages | None,
-    compose: Compose,
-    formatter: Formatter,
-    stored: Stored,
-    request: Request,
-    runs: list[Run],
-) -> tuple[list[Row], Sequence[Any]]:
-    """The formatted rows, and the stages that decoding has not already done."""
-    if images is None or not runs:
-        return formatter.rows(stored, request), compose.stages
-    others = formatter.rows(_without(stored, images.columns), request)
-    moved = images.rows(stored, runs)
-    rows = [dict.fromkeys(stored) | row | values for row, values in zip(others, moved, strict=True)]
-    return rows, compose.stages[images.count :]
 
 
 # Its name in the pickles of the first release.

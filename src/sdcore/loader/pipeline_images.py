@@ -6,167 +6,253 @@ import dataclasses
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from itertools import takewhile
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from sdcore.features.base import Column, Reading, torch_module
+from sdcore.features.base import Column, Reading
 from sdcore.features.image.decoding import MAX_PIXELS, to_picture
 from sdcore.features.image.feature import Image
 from sdcore.features.image.jpeg import jpeg_header
 from sdcore.features.motion import Size
 from sdcore.features.rows import Followers
 from sdcore.loader.formatting import Formatter, Row
+from sdcore.loader.picture_buffer import PictureBuffer
+from sdcore.pipelines.branching import MultiView
+from sdcore.pipelines.core.batch_runs import Runs
 from sdcore.pipelines.core.randomness import Run
-from sdcore.pipelines.core.step import is_built_in
+from sdcore.pipelines.images.erasing import Patch, RandomErasing
 from sdcore.pipelines.images.following import carried, follow
-from sdcore.pipelines.images.geometry import Geometric, Operation, size_after, transform
+from sdcore.pipelines.images.geometry import Operation, size_after
+from sdcore.pipelines.images.normalize import Normalize
+from sdcore.pipelines.images.planning import Chain, Planned, motions, plan_in_turn, plans
 from sdcore.pipelines.images.reduced_jpeg import ReducedJpeg
-from sdcore.pipelines.images.steps import Normalize
 
-# Floats are made this many at a time, so that every pass over them finds them in the CPU's cache.
-_CHUNK = 1 << 17
-# A picture's height and width, and what is done to it.
-Plan = tuple[Size, list[Operation]]
+# Up to this many values, Python's time for a picture outweighs the copies of working on a whole batch.
+_SMALL = 1 << 15
+
+
+class Track(NamedTuple):
+    """The way from a decoded picture to one that the job gets. A row has one for each view."""
+
+    steps: list[Planned]
+    normalize: Normalize | None
+    erasing: RandomErasing | None
+
+    @classmethod
+    def leading(cls, stages: Sequence[Any]) -> tuple[Track, Sequence[Any]]:
+        """And the stages that are left."""
+        steps, rest = [], list(stages)
+        if rest and plans(rest[0]):
+            steps = first.steps if isinstance(first := rest.pop(0), Chain) else [first]
+        normalize, erasing = (
+            rest.pop(0) if rest and type(rest[0]) is kind and stages[0].joins(rest[0]) else None
+            for kind in (Normalize, RandomErasing)
+        )
+        return cls(steps, normalize, erasing), rest
+
+    @property
+    def all_steps(self) -> list[Any]:
+        return [*self.steps, *filter(None, self[1:])]
+
+
+class Plan(NamedTuple):
+    """For a picture of `size`: what is done once, and then for each track."""
+
+    size: Size
+    shared: list[Operation]
+    tracks: list[list[Operation]]
+    patches: list[Patch | None]
 
 
 @dataclass(frozen=True)
 class ImageStages:
-    """The leading stages that work on one Image column: geometry, then `Normalize`.
-
-    The columns that are `carried` follow the geometry.
-    """
+    """The leading stages that work on one Image column. The columns that are `carried` follow it."""
 
     column: str
     feature: Image
     reading: Reading
-    geometry: Geometric | None
-    normalize: Normalize | None
+    # The steps before a MultiView.
+    shared: list[Planned]
+    multi_view: MultiView | None
+    tracks: list[Track]
+    rest: Sequence[Any]
     carried: list[str]
     followers: Followers
 
     @classmethod
     def leading(
-        cls, stages: Sequence[Any], formatter: Formatter, stored: Mapping[str, Column]
+        cls, stages: Sequence[Any], formatter: Formatter, stored: Mapping[str, Column], is_counted: bool
     ) -> ImageStages | None:
-        if formatter.raw or not formatter.reading.decode or not stages:
+        if formatter.raw or not formatter.reading.decode:
             return None
-        first = stages[0]
-        geometry = first if is_built_in(first, Geometric) and not first.fills else None
-        rest = stages[1:] if geometry else stages
-        normalize = rest[0] if rest and type(rest[0]) is Normalize and first.joins(rest[0]) else None
-        if not (geometry or normalize) or first.layout:
+        (track, rest), views = Track.leading(stages), None
+        if rest and type(rest[0]) is MultiView and not (track.normalize or track.erasing):
+            views = [Track.leading(view.stages) for view in rest[0].views]
+        shared, multi_view, tracks = [], None, [track]
+        if views and not any(left for _, left in views):
+            shared, multi_view, tracks, rest = track.steps, rest[0], [own for own, _ in views], rest[1:]
+        steps = [*shared, *(step for own in tracks for step in own.all_steps)]
+        targets = {tuple(step.targets_among(stored, formatter.axes)) for step in steps}
+        if len(targets) != 1 or len(keys := targets.pop()) != 1 or any(step.layout for step in steps):
             return None
-        keys = first.targets_among(stored, formatter.axes)
-        if len(keys) != 1 or keys[0] not in stored:
+        feature = formatter.features.get(keys[0])
+        if keys[0] not in stored or type(feature) is not Image:
             return None
-        feature = formatter.features[keys[0]]
-        if type(feature) is not Image:
+        planned = [step for step in steps if isinstance(step, Planned)]
+        # The first release filled floats, not the bytes that they are made from.
+        if not is_counted and any(step.fillers for step in planned):
             return None
-        others = carried(keys, stored, formatter.followers)[keys[0]] if geometry else []
-        return cls(keys[0], feature, formatter.reading, geometry, normalize, others, formatter.followers)
+        others = carried(keys, stored, formatter.followers)[keys[0]] if any(s.moves for s in planned) else []
+        return cls(
+            keys[0], feature, formatter.reading, shared, multi_view, tracks, rest, others, formatter.followers
+        )
 
     @property
     def columns(self) -> list[str]:
         return [self.column, *self.carried]
 
-    @property
-    def count(self) -> int:
-        return bool(self.geometry) + bool(self.normalize)
+    def rows(self, stored: Mapping[str, Column], others: list[Row], runs: Runs) -> list[Row]:
+        """`others` are the formatted rows without `columns`."""
+        made = []
+        for track, (pictures, moved) in zip(self.tracks, self._run(stored, runs), strict=True):
+            if not self.reading.format and not track.normalize:
+                pictures = map(to_picture, pictures)
+            parts = zip(others, moved, pictures, strict=True)
+            made.append([dict.fromkeys(stored) | row | own | {self.column: one} for row, own, one in parts])
+        return [self._arranged(views) for views in zip(*made, strict=True)]
 
-    def rows(self, stored: Mapping[str, Column], runs: list[Run]) -> list[Row]:
-        pictures, rows = self._run(stored, runs)
-        if not self.reading.format and not self.normalize:
-            pictures = map(to_picture, pictures)
-        return [row | {self.column: picture} for row, picture in zip(rows, pictures, strict=True)]
+    def batch(self, stored: Mapping[str, Column], others: Row, runs: Runs) -> Row:
+        made = []
+        for pictures, moved in self._run(stored, runs):
+            made.append(dict.fromkeys(stored) | others | {self.column: pictures})
+            for name in self.carried:
+                made[-1] |= self.followers[name].feature.collate(name, [row[name] for row in moved])
+        return self._arranged(made)
 
-    def batch(self, stored: Mapping[str, Column], runs: list[Run]) -> Row:
-        pictures, rows = self._run(stored, runs)
-        batch = {self.column: pictures}
-        for name in self.carried:
-            batch |= self.followers[name].feature.collate(name, [row[name] for row in rows])
-        return batch
+    def _arranged(self, views: Sequence[Row]) -> Row:
+        return self.multi_view.arranged(views, self.followers) if self.multi_view else views[0]
 
-    def _run(self, stored: Mapping[str, Column], runs: list[Run]) -> tuple[Any, list[Row]]:
-        """The pictures, as one array or tensor or else a list; and for each row what followed them."""
-        plans: list[Plan] = []
-        pixels = self._pixels(stored[self.column], runs, plans)
-        if isinstance(pixels, list):
-            pictures = [self._formatted(one[None])[0] for one in pixels]
+    def _run(self, stored: Mapping[str, Column], runs: Runs) -> list[tuple[Any, list[Row]]]:
+        """For each track its pictures, as one array or tensor or else a list, and what followed each."""
+        cells, buffers = stored[self.column], [PictureBuffer(len(runs)) for _ in self.tracks]
+        tracks, made = self.tracks, []
+        if self.feature.shape or not (self.multi_view or tracks[0].steps):
+            cells = self.feature.decode_batch(cells, dataclasses.replace(self.reading, format="numpy"))
+            cells, tracks = self._at_once(cells, runs)
+            sources: Any = self._arrays(cells, tracks, runs)
         else:
-            pictures = self._formatted(pixels)
-        if not (self.carried and self.geometry):
-            return pictures, [{}] * len(runs)
-        rows = []
-        for at, plan in enumerate(plans):
-            row = {n: self.followers[n].feature.decode(stored[n][at], self.reading) for n in self.carried}
-            follow(self.geometry, row, self.carried, self.followers, *plan)
-            rows.append(row)
-        return pictures, rows
+            sources = self._files(cells, runs)
+        if self.multi_view or tracks[0].steps or tracks[0].erasing:
+            for pixels, operations, plan in sources:
+                made.append(plan)
+                for buffer, own in zip(buffers, operations, strict=True):
+                    buffer.add(pixels, own)
+        else:
+            buffers[0].take(cells)
+        as_tensor = self.reading.format == "torch"
+        return [
+            (
+                buffer.finished(
+                    as_tensor, track.normalize, track.erasing, [plan.patches[n] for plan in made]
+                ),
+                [self._followers(stored, at, plan, n) for at, plan in enumerate(made)]
+                if self.carried
+                else [{}] * len(runs),
+            )
+            for n, (track, buffer) in enumerate(zip(tracks, buffers, strict=True))
+        ]
 
-    def _pixels(self, cells: Any, runs: list[Run], plans: list[Plan]) -> np.ndarray | list[np.ndarray]:
-        """N x H x W [x C] uint8. Each row's plan is added to `plans`."""
-        if self.geometry is None:
-            return self.feature.decode_batch(cells, dataclasses.replace(self.reading, format="numpy"))
-        batch, results, alike = None, [], True
-        for number, (pixels, operations, plan) in enumerate(self._sources(cells, self.geometry, runs)):
-            plans.append(plan)
-            shape = (*size_after(operations, *pixels.shape[:2]), *pixels.shape[2:])
-            if batch is None:
-                batch = np.empty((len(runs), *shape), np.uint8)
-            alike = alike and shape == batch.shape[1:]
-            out = batch[number] if alike else np.empty(shape, np.uint8)
-            results.append(out)
-            if pixels.ndim == 2:
-                pixels, out = pixels[..., None], out[..., None]
-            transform(pixels, operations, out)
-        return batch if alike and batch is not None else results
+    def _at_once(self, pictures: Any, runs: Runs) -> tuple[Any, list[Track]]:
+        """Small pictures after the first steps that take a whole batch, and the tracks without those."""
+        track = self.tracks[0]
+        if self.multi_view or self.carried or isinstance(pictures, list) or pictures[0].size > _SMALL:
+            return pictures, self.tracks
+        done = list(takewhile(lambda step: step.works_at_once, track.steps))
+        pixels = pictures.reshape(*pictures.shape[:3], -1)
+        self._check_fills(done, pictures.shape[1:], runs)
+        for step in done:
+            pixels = step.all_at_once(pixels, runs)
+        return pixels.reshape(*pixels.shape[:3], *pictures.shape[3:]), [
+            track._replace(steps=track.steps[len(done) :])
+        ]
 
-    def _sources(
-        self, cells: Any, geometry: Geometric, runs: list[Run]
-    ) -> Iterator[tuple[np.ndarray, list[Operation], Plan]]:
-        """For each row its pixels, valid until the next, the operations that remain, and the whole plan."""
-        plain = dataclasses.replace(self.reading, format="numpy")
-        if self.feature.shape:
-            for pixels, run in zip(self.feature.decode_batch(cells, plain), runs, strict=True):
-                plan = _planned(geometry, pixels.shape, run)
-                yield pixels, plan[1], plan
-            return
+    def _check_fills(self, steps: list[Planned], shape: tuple[int, ...], runs: Runs) -> None:
+        for step in steps:
+            step.check_fills(255 // runs.fill_scale, (*shape, 1)[2])
+
+    def _plan(self, size: Size, tracks: list[Track], run: Run) -> Plan:
+        shared = plan_in_turn(self.shared, *size, run)
+        plan, inner = Plan(size, shared, [], []), size_after(shared, *size)
+        for steps, _, erasing in tracks:
+            plan.tracks.append(own := plan_in_turn(steps, *inner, run))
+            plan.patches.append(erasing and erasing.patch(*size_after(own, *inner), run))
+        return plan
+
+    def _arrays(self, pictures: Any, tracks: list[Track], runs: Runs) -> Iterator[Source]:
+        checked = None
+        for pixels, run in zip(pictures, runs.each, strict=True):
+            if checked != (checked := pixels.shape[2:]):
+                self._check_fills(
+                    [*self.shared, *(s for own in tracks for s in own.steps)], pixels.shape, runs
+                )
+            plan = self._plan(pixels.shape[:2], tracks, run)
+            yield _after(pixels, plan.shared), plan.tracks, plan
+
+    def _files(self, cells: Any, runs: Runs) -> Iterator[Source]:
+        """Each row's pixels are valid until the next."""
         # Planning comes first, in one go: between decodes, Python would find the CPU's caches cold.
-        plans = [self._plan(cell, geometry, run) for cell, run in zip(cells, runs, strict=True)]
-        scratch = np.empty(max((math.prod(jpeg.shape) for jpeg, _ in plans if jpeg), default=0), np.uint8)
-        for cell, run, (jpeg, plan) in zip(cells, runs, plans, strict=True):
-            if jpeg and (pixels := jpeg.decode(scratch)) is not None:
-                yield pixels, jpeg.operations[0], plan
+        planned = [self._plan_jpeg(cell, run) for cell, run in zip(cells, runs.each, strict=True)]
+        scratch = np.empty(max((math.prod(jpeg.shape) for jpeg, _ in planned if jpeg), default=0), np.uint8)
+        steps, checked = [*self.shared, *(step for own in self.tracks for step in own.steps)], None
+        for cell, run, (jpeg, plan) in zip(cells, runs.each, planned, strict=True):
+            pixels = jpeg.decode(scratch) if jpeg else None
+            if pixels is None:
+                jpeg, pixels = (
+                    None,
+                    self.feature.decode(cell, dataclasses.replace(self.reading, format="numpy")),
+                )
+            if checked != (checked := pixels.shape[2:]):
+                self._check_fills(steps, pixels.shape, runs)
+            plan = plan or self._plan(pixels.shape[:2], self.tracks, run)
+            if jpeg and not plan.shared:
+                yield pixels, jpeg.operations, plan
             else:
-                pixels = self.feature.decode(cell, plain)
-                whole = plan if jpeg else _planned(geometry, pixels.shape, run)
-                yield pixels, whole[1], whole
+                yield _after(pixels, jpeg.operations[0] if jpeg else plan.shared), plan.tracks, plan
 
-    def _plan(self, cell: Any, geometry: Geometric, run: Run) -> tuple[ReducedJpeg | None, Plan]:
+    def _plan_jpeg(self, cell: Any, run: Run) -> tuple[ReducedJpeg | None, Plan | None]:
         header = jpeg_header(cell)
         if header is None or header.orientation != 1 or header.height * header.width > MAX_PIXELS:
-            return None, ((0, 0), [])
-        plan = _planned(geometry, (header.height, header.width), run)
-        return ReducedJpeg(cell, header, self.feature.mode or header.mode, [plan[1]]), plan
+            return None, None
+        plan = self._plan((header.height, header.width), self.tracks, run)
+        first = [plan.shared] if plan.shared else plan.tracks
+        return ReducedJpeg(cell, header, self.feature.mode or header.mode, first), plan
 
-    def _formatted(self, pixels: np.ndarray) -> Any:
-        as_tensor = self.reading.format == "torch"
-        if not as_tensor and not self.normalize:
-            return pixels
-        layout = "HWC"[: pixels.ndim - 1]
-        if as_tensor:
-            pixels, layout = pixels[:, None] if pixels.ndim == 3 else pixels.transpose(0, 3, 1, 2), "CHW"
-        floats = np.empty(pixels.shape, np.float32)
-        count = max(_CHUNK // pixels[0].size, 1)
-        for start in range(0, len(pixels), count):
-            some = floats[start : start + count]
-            some[:] = pixels[start : start + count]
-            some /= 255
-            if self.normalize:
-                self.normalize.standardise(some, layout)
-        return torch_module().from_numpy(floats) if as_tensor else floats
+    def _followers(self, stored: Mapping[str, Column], at: int, plan: Plan, track: int) -> Row:
+        row = {
+            name: self.followers[name].feature.decode(stored[name][at], self.reading) for name in self.carried
+        }
+        if steps := [*self.shared, *self.tracks[track].steps]:
+            follow(
+                steps[0],
+                row,
+                self.carried,
+                self.followers,
+                plan.size,
+                motions(plan.shared + plan.tracks[track]),
+            )
+        return row
 
 
-def _planned(geometry: Geometric, shape: tuple[int, ...], run: Run) -> Plan:
-    return (shape[0], shape[1]), geometry.plan(shape[0], shape[1], run)
+# A row's pixels, the operations that remain for each track, and its whole plan.
+Source = tuple[np.ndarray, list[list[Operation]], Plan]
+
+
+def _after(pixels: np.ndarray, operations: list[Operation]) -> np.ndarray:
+    if not operations:
+        return pixels
+    frame = np.atleast_3d(pixels)
+    for operation in operations:
+        frame = operation(frame, None)
+    return frame.reshape(*frame.shape[:2], *pixels.shape[2:])

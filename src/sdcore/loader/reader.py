@@ -14,7 +14,7 @@ from sdcore.errors import UsageError
 from sdcore.features.base import Column
 from sdcore.features.scalar import Value
 from sdcore.layouts.backend import Backend
-from sdcore.loader.collation import Collation
+from sdcore.loader.collation import Collation, holds_views
 from sdcore.loader.formatting import Formatter, Request, Row
 from sdcore.user_code import call, not_the_end
 
@@ -48,6 +48,11 @@ class Reader:
     @property
     def holds_windows(self) -> bool:
         return {"video_idx", "frame_indices", ROW_NUMBER} <= self.backend.features.keys()
+
+    @property
+    def mixes(self) -> bool:
+        """Whether steps on whole batches can run. A transform would have to come after them, on rows."""
+        return not self.transform
 
     @cached_property
     def stored_names(self) -> list[str]:
@@ -106,7 +111,7 @@ class Reader:
             if batch is not None:
                 return lambda: batch
         if pipeline:
-            finish_rows, collation, must_wait = pipeline.begin_rows(formatter, cells, request)
+            finish_rows, collation, must_wait = pipeline.begin_rows(formatter, cells, request, self.mixes)
         else:
             rows = formatter.rows(cells, request)
             finish_rows, collation, must_wait = lambda: rows, Collation(rows, formatter, cells, request), True
@@ -116,15 +121,16 @@ class Reader:
             if transform:
                 # A transform may return anything, and the job may count on getting its PIL images back.
                 batch = collation([call(transform, row) for row in rows], keep_pictures=True)
-                if self.numbers_rows and isinstance(batch, dict):
+                if self.numbers_rows and isinstance(batch, dict) and not holds_views(batch):
                     batch |= formatter.batch({ROW_NUMBER: cells[ROW_NUMBER]}, request)
-                return batch
-            if odd := {key for row in rows for key in row.keys() ^ rows[0].keys()}:
+            elif odd := {key for row in rows for key in row.keys() ^ rows[0].keys()}:
                 raise UsageError(
                     f"the pipeline gave {', '.join(sorted(map(repr, odd)))} to only some rows of a batch",
                     "give every row the same keys",
                 )
-            return collation(rows)
+            else:
+                batch = collation(rows)
+            return pipeline.mixed(batch, formatter, request) if pipeline and self.mixes else batch
 
         if must_wait or transform:
             return finish

@@ -1,12 +1,12 @@
 """Warns a job whose steps meet masks or depths that were stored as ordinary pictures."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from sdcore.events import Caution, silent
 from sdcore.features.base import Column
 from sdcore.features.rows import mistyped
 from sdcore.loader.formatting import Formatter
-from sdcore.pipelines.core.compose import Compose
 from sdcore.pipelines.images.pictures import PictureStep
 
 
@@ -16,10 +16,10 @@ class TypeWatch:
     def __init__(self) -> None:
         self._rows_left = 8
 
-    def look_at(self, compose: Compose, formatter: Formatter, stored: Mapping[str, Column]) -> None:
+    def look_at(self, steps: Sequence[Any], formatter: Formatter, stored: Mapping[str, Column]) -> None:
         if self._rows_left <= 0:
             return
-        if not any(isinstance(step, PictureStep) for step in compose.enabled):
+        if not any(isinstance(step, PictureStep) for step in steps):
             self._rows_left = 0
         pictures = {name: cells for name, cells in stored.items() if formatter.features[name].is_picture}
         for cells in zip(*pictures.values(), strict=True):

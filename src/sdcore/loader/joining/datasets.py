@@ -87,7 +87,13 @@ def _settings(reader: Reader) -> dict[str, Any]:
         "with_format": (formatter.reading.format, formatter.raw),
         "set_decode": formatter.reading.decode,
         "set_video_decode": formatter.video_decode,
-        "with_pipeline": pipeline and (pipeline.seed, pipeline.compose.fuse, [*map(_step, pipeline.compose)]),
+        "with_pipeline": pipeline
+        and (
+            pipeline.seed,
+            pipeline.compose.fuse,
+            pipeline.compose.is_counted,
+            [*map(_step, pipeline.compose)],
+        ),
         "with_transform": reader.transform,
     }
 

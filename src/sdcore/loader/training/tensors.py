@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -14,8 +14,9 @@ from sdcore.arrays import is_picture
 from sdcore.features.array import Array
 from sdcore.features.base import Column, Feature, stack, torch_module
 from sdcore.features.numbers import numbers_to_torch
-from sdcore.loader.formatting import Request, Row
+from sdcore.loader.formatting import Formatter, Request, Row
 from sdcore.loader.reader import Reader
+from sdcore.pipelines.core.step import View
 from sdcore.pipelines.images.axes import likely_layout
 from sdcore.user_code import call
 
@@ -25,37 +26,57 @@ class LoaderReader(Reader):
     collate_fn: Callable[[list[Any]], Any] | None = None
     # Whether what a user's code made of Python objects is turned into tensors afterwards.
     converts: bool = False
+    has_transform: bool = False
     # The GPU for which batches are pinned.
     pins_for: int | None = None
 
     @classmethod
     def of(cls, reader: Reader, collate_fn: Callable[[list[Any]], Any] | None) -> LoaderReader:
-        """No format means tensors. A user's steps and transform still get what they get in `ds[0]`."""
+        """No format means tensors. A user's code, and a `fill`, still meet what `ds[0]` has."""
         own = {field.name: getattr(reader, field.name) for field in fields(Reader)}
-        formatter = reader.formatter
+        formatter, pipeline = reader.formatter, reader.pipeline
         plain = formatter.reading.format is None and not formatter.raw
-        has_user_code = bool(reader.transform or (reader.pipeline and not reader.pipeline.is_built_in))
-        if plain and not has_user_code:
-            own["formatter"] = replace(formatter, reading=replace(formatter.reading, format="torch"))
-        elif plain:
+        converts = plain and bool(
+            reader.transform or (pipeline and (pipeline.has_fills or not pipeline.is_built_in))
+        )
+        if converts:
             own["transform"] = partial(_finished_row, reader.transform, formatter.features)
-        return cls(**own, collate_fn=collate_fn, converts=plain and has_user_code)
+        elif plain:
+            own["formatter"] = _in_torch_format(formatter)
+        return cls(**own, collate_fn=collate_fn, converts=converts, has_transform=bool(reader.transform))
+
+    @property
+    def mixes(self) -> bool:
+        return not self.has_transform
+
+    @cached_property
+    def _for_tensors(self) -> Formatter:
+        return _in_torch_format(self.formatter)
 
     def begin_batch(self, request: Request, cells: Mapping[str, Column]) -> Callable[[], Any]:
         finish = self._begin(request, cells)
         if self.pins_for is None:
             return finish
-        if self.collate_fn or self.transform or (self.pipeline and not self.pipeline.is_built_in):
+        if self.collate_fn or self.has_transform or (self.pipeline and not self.pipeline.is_built_in):
             return lambda: _pinned(finish(), self.pins_for)
         batch = _pinned(finish(), self.pins_for)
         return lambda: batch
 
     def _begin(self, request: Request, cells: Mapping[str, Column]) -> Callable[[], Any]:
-        if self.collate_fn:
+        if collate_fn := self.collate_fn:
             finish_rows = self.begin_rows(request, cells)
-            return lambda: call(self.collate_fn, finish_rows())
+            return lambda: call(collate_fn, finish_rows())
+        if not self.converts:
+            return super().begin_batch(request, cells)
+        pipeline = None if self.has_transform else self.pipeline
+        if pipeline and (batch := pipeline.whole_batch(self._for_tensors, cells, request, fills_bytes=True)):
+            return lambda: batch
         finish = super().begin_batch(request, cells)
-        return (lambda: _tensor_columns(finish())) if self.converts else finish
+        return lambda: _tensor_columns(finish())
+
+
+def _in_torch_format(formatter: Formatter) -> Formatter:
+    return replace(formatter, reading=replace(formatter.reading, format="torch"))
 
 
 def _finished_row(transform: Callable[[Row], Any] | None, features: Mapping[str, Feature], row: Row) -> Any:
@@ -93,8 +114,10 @@ def _tensor_columns(batch: Any) -> Any:
     """Python's numbers became arrays as the rows were joined."""
     if isinstance(batch, np.ndarray) and batch.dtype.kind in "biuf":
         return numbers_to_torch(batch)
-    if type(batch) is dict:
-        return {name: _tensor_columns(column) for name, column in batch.items()}
+    if type(batch) in (dict, View):
+        return type(batch)({name: _tensor_columns(column) for name, column in batch.items()})
+    if isinstance(batch, list) and all(isinstance(view, View) for view in batch):
+        return list(map(_tensor_columns, batch))
     if isinstance(batch, list) and all(type(row) is tuple and len(row) == len(batch[0]) for row in batch):
         # Rows such as (image, label), which torch collates column by column.
         return [_tensor_columns(stack(list(column))) for column in zip(*batch, strict=True)]

@@ -3,10 +3,14 @@
 import os
 import reprlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
+from sdcore.arguments import choice
 from sdcore.errors import SdError, UsageError
 from sdcore.features.rows import annotated
+from sdcore.pipelines.core.counter import Counted, key_of
 from sdcore.pipelines.core.randomness import (
     CURRENT,
     RandomnessRefused,
@@ -26,11 +30,24 @@ class Compose:
     """`steps` is a list of configurations, step objects or functions, or a file that holds such a list.
 
     `scene` goes to the constructors that take its values. `fuse=False` runs every step on its own.
+    `draws` is "counter", or "twister" for those of the first release, which its steps keep by default.
     """
 
-    def __init__(self, steps: Steps, *, scene: Mapping[str, Any] | None = None, fuse: bool = True) -> None:
+    draws: str | None = None
+
+    def __init__(
+        self,
+        steps: Steps,
+        *,
+        scene: Mapping[str, Any] | None = None,
+        fuse: bool = True,
+        draws: str | None = None,
+    ) -> None:
         self.steps: list[Any] = []
-        for number, entry in enumerate(read_steps(steps), 1):
+        entries = read_steps(steps)
+        draws = getattr(entries, "draws", None) if draws is None else draws
+        self.draws = None if draws is None else choice("draws", draws, ("counter", "twister"))
+        for number, entry in enumerate(entries, 1):
             try:
                 step = _step(entry, scene)
             except UsageError as error:
@@ -38,11 +55,22 @@ class Compose:
             self.steps += step.steps if isinstance(step, Compose) else [step]
         self.fuse = fuse and getattr(steps, "fuse", True)
         self.enabled = [step for step in self.steps if getattr(step, "enable", True)]
+        for step, after in pairwise(self.enabled):
+            if is_for_batches(step) and not is_for_batches(after):
+                raise UsageError(
+                    f"{name_of(after)} works on rows, and follows {name_of(step)}, which works on batches",
+                    f"put {name_of(step)} last",
+                )
         self.stages: list[Any] = []
         for step in self.enabled:
             self.stages = (
                 step.fused_onto(self.stages) if self.fuse and is_built_in(step) else [*self.stages, step]
             )
+
+    @cached_property
+    def is_counted(self) -> bool:
+        recent = (isinstance(step, Step) and step.is_recent for step in self.enabled)
+        return self.draws == "counter" if self.draws else any(recent)
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self.steps)
@@ -53,11 +81,11 @@ class Compose:
     def __call__(self, results: Mapping[str, Any], seed: int | Sequence[int] | None = None) -> Results:
         """The same `seed` gives the same draws. Without one they are fresh, or those of an outer pipeline."""
         followers = followers_in(results)
-        if seed is None:
-            run = CURRENT.get() or Run(None, followers=followers)
-        else:
-            seeds = tuple(map(int, seed)) if isinstance(seed, Iterable) else (int(seed),)
-            run = Run(seeds, followers=followers)
+        run = CURRENT.get() if seed is None else None
+        if run is None:
+            seeds = None if seed is None else tuple(map(int, seed if isinstance(seed, Iterable) else [seed]))
+            counted = Counted(key_of(seeds or [int.from_bytes(os.urandom(8))])) if self.is_counted else None
+            run = Run(seeds, followers=followers, counted=counted)
         return run_stages(self.stages, annotated(dict(results), followers), run)
 
 
@@ -70,6 +98,10 @@ def _step(entry: Any, scene: Mapping[str, Any] | None) -> Any:
             'give dict(type="Resize", ...), or an object that is called with a dict and returns it',
         )
     return entry
+
+
+def is_for_batches(step: Any) -> bool:
+    return isinstance(step, Step) and step.for_batches
 
 
 def name_of(step: Any) -> str:
@@ -88,7 +120,7 @@ def run_stages(stages: Sequence[Any], results: Results, run: Run) -> Results:
 
 def _call(step: Any, results: Results, run: Run) -> Results:
     try:
-        if is_thread_safe(step):
+        if is_built_in(step) or is_thread_safe(step):
             returned = call(step, results)
         else:
             with own_global_generators(run):

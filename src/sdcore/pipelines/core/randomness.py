@@ -13,6 +13,7 @@ import numpy as np
 from sdcore.arrays import imported
 from sdcore.errors import UsageError
 from sdcore.features.rows import Followers
+from sdcore.pipelines.core.counter import Counted
 
 RANDOM_HINT = "leave it out of the file, and apply it in the job with ds.with_pipeline"
 
@@ -25,10 +26,10 @@ class Run:
     """All draws follow from `seed`, a tuple of integers; None is a fresh seed.
 
     `axes` tells, for the row's columns of media, which axis is which: "HWC", "CS" and so on.
-    `followers` are its columns that move with a picture.
+    `followers` are its columns that move with a picture. `counted` replaces the seed's Mersenne Twister.
     """
 
-    __slots__ = ("_random", "axes", "baking", "drew", "followers", "seed")
+    __slots__ = ("_random", "axes", "baking", "classes", "drew", "fill_scale", "followers", "seed")
 
     def __init__(
         self,
@@ -36,17 +37,23 @@ class Run:
         axes: Mapping[str, str] | None = None,
         baking: bool = False,
         followers: Followers | None = None,
+        counted: Counted | None = None,
+        fill_scale: int = 1,
     ) -> None:
         self.seed = seed
         self.axes = axes or {}
         self.baking = baking
         self.followers = followers or {}
-        self._random: random.Random | None = None
+        self._random: random.Random | Counted | None = counted
+        # 255 while uint8 pixels stand in for the floats that the user gave a `fill` for.
+        self.fill_scale = fill_scale
+        # For a whole batch: how many each column of classes has.
+        self.classes: Mapping[str, int] | None = None
         # Set it to False to learn whether any step is random. For a user's step, finding out takes time.
         self.drew: bool | None = None
 
     @property
-    def random(self) -> random.Random:
+    def random(self) -> random.Random | Counted:
         """For a few draws: it starts and draws several times faster than a NumPy generator."""
         if self._random is None:
             if self.baking:
@@ -55,6 +62,20 @@ class Run:
         if self.drew is False:
             self.drew = True
         return self._random
+
+    @property
+    def is_counted(self) -> bool:
+        return isinstance(self._random, Counted)
+
+    def between(self, low: float, high: float) -> float:
+        # Of all its methods, Python promises only `random()` to give the same numbers in every release.
+        return low if low == high else low + (high - low) * self.random.random()
+
+    def up_to(self, highest: int) -> int:
+        return int(self.random.random() * (highest + 1))
+
+    def happens(self, chance: float) -> bool:
+        return self.random.random() < chance
 
 
 CURRENT: ContextVar[Run | None] = ContextVar("run", default=None)

@@ -17,12 +17,14 @@ Class = TypeVar("Class", bound=type)
 class Registry:
     def __init__(self) -> None:
         self._classes: dict[str, type] = {}
+        # Our steps that came after the first release. A user's older step of the same name wins.
+        self.recent: dict[str, type] = {}
 
     def __contains__(self, name: object) -> bool:
-        return name in self._classes
+        return name in self._classes or name in self.recent
 
     def __iter__(self) -> Iterator[str]:
-        return iter(sorted(self._classes))
+        return iter(sorted({*self._classes, *self.recent}))
 
     @overload
     def register_module(self, name: str | None = None, force: bool = False) -> Callable[[Class], Class]: ...
@@ -39,7 +41,8 @@ class Registry:
             key = name or cls.__name__
             known = self._classes.get(key, cls)
             # The same definition runs again when a notebook cell or a recipe file is loaded twice.
-            if not force and (known.__module__, known.__qualname__) != (cls.__module__, cls.__qualname__):
+            is_same = (known.__module__, known.__qualname__) == (cls.__module__, cls.__qualname__)
+            if not (force or is_same or known is self.recent.get(key)):
                 raise UsageError(
                     f"a step named {key} is already registered, by {known.__module__}",
                     "choose another name, or replace it with register_module(force=True)",
@@ -55,6 +58,8 @@ class Registry:
 
             for offered in entry_points(group=ENTRY_POINTS, name=name):
                 self._classes[name] = offered.load()
+            if name in self.recent:
+                self._classes.setdefault(name, self.recent[name])
         return self._classes.get(name)
 
     def build(self, config: Mapping[str, Any], scene: Mapping[str, Any] | None = None) -> Any:
@@ -115,3 +120,11 @@ def built_in(cls: Class) -> Class:
     """Register one of our own steps. Such a step may be fused with its neighbours, and run on any thread."""
     setattr(cls, "built_in", True)  # noqa: B010
     return PIPELINES.register_module(module=cls)
+
+
+def recent(cls: Class) -> Class:
+    """`built_in`, for a step that the first release did not have."""
+    setattr(cls, "built_in", True)  # noqa: B010
+    setattr(cls, "is_recent", True)  # noqa: B010
+    PIPELINES.recent[cls.__name__] = cls
+    return cls

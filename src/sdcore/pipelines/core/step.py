@@ -1,11 +1,12 @@
 """What the built-in steps share."""
 
 import reprlib
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from sdcore.arguments import closest, flag
 from sdcore.errors import UsageError
+from sdcore.features.rows import AnnotatedRow
 
 Results = dict[str, Any]
 
@@ -33,6 +34,8 @@ def missing_key(step: str, key: object, results: Mapping[str, Any]) -> MissingKe
         hint = f"put {_MADE_BY[str(key)]} before it, and delete the key only after it"
     elif key in _FROM_SCENE:
         hint = "run the pipeline in a sdcore.SceneDataset, and delete the key only after this step"
+    elif "views" in results or any(isinstance(value, View) for value in results.values()):
+        hint = "put the step into each of MultiView's views"
     elif similar := closest(key, results):
         hint = f"did you mean {similar!r}?"
     else:
@@ -48,6 +51,10 @@ class Step:
     built_in = False
     # It keeps no state and draws only from the run, so any thread may call it.
     thread_safe = True
+    # Whether it was added after the first release. A pipeline with such a step has no older draws to keep.
+    is_recent = False
+    # Whether it works on a whole batch.
+    for_batches = False
 
     def __init__(self, enable: bool = True) -> None:
         self.enable = flag("enable", enable)
@@ -67,6 +74,11 @@ class Step:
 
     def apply(self, results: Results) -> None:
         raise NotImplementedError
+
+    @property
+    def inner(self) -> list[Any]:
+        """The steps that it runs."""
+        return []
 
     def fused_onto(self, stages: list[Any]) -> list[Any]:
         """The stages before this step, then this step: joined to the last ones, if one pass does for all."""
@@ -95,7 +107,20 @@ def is_built_in(step: Any, kind: type = Step) -> bool:
 
 
 def is_thread_safe(step: Any) -> bool:
-    return is_built_in(step) or vars(type(step)).get("thread_safe") is True
+    if is_built_in(step):
+        return all(map(is_thread_safe, step.inner))
+    return vars(type(step)).get("thread_safe") is True
+
+
+def with_inner(steps: Iterable[Any]) -> Iterator[Any]:
+    for step in steps:
+        yield step
+        if isinstance(step, Step):
+            yield from with_inner(step.inner)
+
+
+class View(AnnotatedRow):
+    """One of the copies of a row that `MultiView` makes."""
 
 
 def media_keys(

@@ -17,6 +17,14 @@ _SHAPE = {
 }
 
 
+class StepList(list[Any]):
+    """Steps, with the `draws` that their file or their `Compose` asks for."""
+
+    def __init__(self, steps: Iterable[Any], draws: Any) -> None:
+        super().__init__(steps)
+        self.draws = draws
+
+
 def read_steps(steps: str | os.PathLike[str] | Iterable[Any]) -> list[Any]:
     """The steps of a file. A list of steps is passed through."""
     if isinstance(steps, str | os.PathLike):
@@ -26,7 +34,7 @@ def read_steps(steps: str | os.PathLike[str] | Iterable[Any]) -> list[Any]:
             f"a pipeline cannot be {reprlib.repr(steps)}",
             'give a list such as [dict(type="Resize", size=256)], or the path of a TOML or JSON file',
         )
-    return list(steps)
+    return StepList(steps, getattr(steps, "draws", None))
 
 
 def _read_file(path: Path) -> list[Any]:
@@ -49,4 +57,4 @@ def _read_file(path: Path) -> list[Any]:
     steps = document.get("steps") if isinstance(document, dict) else document
     if not steps or not isinstance(steps, list) or not all(isinstance(step, dict) for step in steps):
         raise UsageError(f"the pipeline {path} has no list `steps` of one or more steps", _SHAPE[suffix])
-    return steps
+    return StepList(steps, document.get("draws") if isinstance(document, dict) else None)

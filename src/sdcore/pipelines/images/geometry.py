@@ -1,27 +1,30 @@
-"""Crops, resizes and flips. A step plans operations from the size alone; they then run on every frame.
+"""The operations that move a picture's pixels, on one H x W x C frame.
 
-Each operation is also a `Motion`, by which masks, depths and boxes follow the picture.
+Each is also a `Motion`, by which masks, depths and boxes follow the picture.
 """
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from sdcore.arguments import choice
-from sdcore.arrays import is_picture, like
 from sdcore.errors import UsageError
 from sdcore.extras import opencv
-from sdcore.features.image.decoding import to_picture
 from sdcore.features.image.resizing import INTERPOLATIONS, Box, resize
 from sdcore.features.motion import Size, nearest
-from sdcore.pipelines.core.randomness import Run, current_run, followers_in
-from sdcore.pipelines.core.step import Results, is_built_in
-from sdcore.pipelines.images.following import carried, follow, warn_of_strays
-from sdcore.pipelines.images.pictures import PictureStep
 
+WARP_FILTERS = {"nearest": "INTER_NEAREST", "bilinear": "INTER_LINEAR", "bicubic": "INTER_CUBIC"}
 # torchvision also takes Pillow's numbers for the filters.
 _PILLOW_FILTERS = {0: "nearest", 1: "lanczos", 2: "bilinear", 3: "bicubic", 4: "box"}
+
+
+class Operation(Protocol):
+    def size_from(self, height: int, width: int) -> Size: ...
+
+    def __call__(self, pixels: np.ndarray, out: np.ndarray | None) -> np.ndarray:
+        """It never writes to `pixels`. It may put its result into `out`."""
 
 
 class Crop(NamedTuple):
@@ -43,7 +46,7 @@ class Crop(NamedTuple):
         return boxes - (self.left, self.top) * 2
 
 
-class Pad(NamedTuple):
+class Border(NamedTuple):
     left: int
     top: int
     right: int
@@ -55,13 +58,15 @@ class Pad(NamedTuple):
         return self.top + height + self.bottom, self.left + width + self.right
 
     def __call__(self, pixels: np.ndarray, out: np.ndarray | None) -> np.ndarray:
+        """It also takes a batch of frames."""
+        *frames, height, width, channels = pixels.shape
         if self.mode != "constant":
-            return np.pad(pixels, ((self.top, self.bottom), (self.left, self.right), (0, 0)), self.mode)
-        height, width, channels = pixels.shape
-        padded = np.zeros((*self.size_from(height, width), channels), pixels.dtype)
+            margins = *[(0, 0)] * len(frames), (self.top, self.bottom), (self.left, self.right), (0, 0)
+            return np.pad(pixels, margins, self.mode)
+        padded = np.zeros((*frames, *self.size_from(height, width), channels), pixels.dtype)
         if any(self.fill):
             padded[:] = self.fill
-        padded[self.top : self.top + height, self.left : self.left + width] = pixels
+        padded[..., self.top : self.top + height, self.left : self.left + width, :] = pixels
         return padded
 
     def planes(self, planes: np.ndarray, fill: int) -> np.ndarray:
@@ -121,7 +126,75 @@ class Mirror:
         return boxes[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + (size[1], 0) * 2
 
 
-Operation = Crop | Pad | Scale | Mirror
+class UpsideDown:
+    def size_from(self, height: int, width: int) -> tuple[int, int]:
+        return height, width
+
+    def __call__(self, pixels: np.ndarray, out: np.ndarray | None) -> np.ndarray:
+        return pixels[::-1]
+
+    def planes(self, planes: np.ndarray, fill: int) -> np.ndarray:
+        return planes[..., ::-1, :]
+
+    def boxes(self, boxes: np.ndarray, size: Size) -> np.ndarray:
+        return boxes[:, [0, 3, 2, 1]] * (1, -1, 1, -1) + (0, size[0]) * 2
+
+
+class Warp(NamedTuple):
+    """The 2 x 3 `matrix` takes a point's x and y, counted from the picture's corner, to where it lands."""
+
+    matrix: np.ndarray
+    size: Size
+    interpolation: str
+    fill: tuple[float, ...]
+
+    def size_from(self, height: int, width: int) -> tuple[int, int]:
+        return self.size
+
+    def __call__(self, pixels: np.ndarray, out: np.ndarray | None) -> np.ndarray:
+        cv2, channels = opencv(), pixels.shape[2]
+        fill = self.fill * channels if len(self.fill) == 1 else self.fill
+        if channels > 4:
+            planes = (
+                self._replace(fill=fill[n : n + 1])(pixels[..., n : n + 1], None) for n in range(channels)
+            )
+            return np.dstack(list(planes))
+        if pixels.dtype not in (np.uint8, np.uint16, np.float32):
+            floats = self(pixels.astype(np.float32), None)
+            return (floats if pixels.dtype.kind == "f" else floats.round()).astype(pixels.dtype)
+        # OpenCV counts from the centre of the first pixel.
+        matrix = self.matrix.copy()
+        matrix[:, 2] += (matrix[:, 0] + matrix[:, 1] - 1) / 2
+        method = getattr(cv2, WARP_FILTERS[self.interpolation])
+        moved: np.ndarray = cv2.warpAffine(pixels, matrix, self.size[::-1], flags=method, borderValue=fill)
+        return moved.reshape(*self.size, channels)
+
+    def planes(self, planes: np.ndarray, fill: int) -> np.ndarray:
+        moved = np.empty((*planes.shape[:-2], *self.size), planes.dtype)
+        exact = self._replace(interpolation="nearest", fill=(fill,))
+        for at in np.ndindex(planes.shape[:-2]):
+            moved[at] = exact(np.ascontiguousarray(planes[at])[..., None], None)[..., 0]
+        return moved
+
+    def boxes(self, boxes: np.ndarray, size: Size) -> np.ndarray:
+        corners = boxes[:, [[0, 1], [2, 1], [0, 3], [2, 3]]] @ self.matrix[:, :2].T + self.matrix[:, 2]
+        return np.hstack([corners.min(1), corners.max(1)])
+
+
+def affine(
+    size: Size,
+    angle: float = 0,
+    shift: Sequence[float] = (0, 0),
+    scale: float = 1,
+    shear: Sequence[float] = (0, 0),
+    centre: Sequence[float] | None = None,
+) -> np.ndarray:
+    """Shear in x and then in y, scale, and turn clockwise, all around `centre`; then shift. In degrees."""
+    cos, sin = math.cos(math.radians(angle)) * scale, math.sin(math.radians(angle)) * scale
+    across, down = (-math.tan(math.radians(degrees)) for degrees in shear)
+    linear = np.array([[cos, -sin], [sin, cos]]) @ [[1, across], [down, 1 + across * down]]
+    pivot = np.array((size[1] / 2, size[0] / 2) if centre is None else centre)
+    return np.column_stack([linear, pivot + shift - linear @ pivot])
 
 
 def size_after(operations: list[Operation], height: int, width: int) -> tuple[int, int]:
@@ -138,112 +211,7 @@ def transform(pixels: np.ndarray, operations: list[Operation], out: np.ndarray) 
         out[:] = pixels
 
 
-def interpolation_name(value: Any) -> str:
+def interpolation_name(value: Any, known: Iterable[str] = INTERPOLATIONS) -> str:
     plain = getattr(value, "value", value)
     name = _PILLOW_FILTERS.get(plain, plain) if isinstance(plain, int) else plain
-    return choice("interpolation", name.lower() if isinstance(name, str) else name, INTERPOLATIONS)
-
-
-class Geometric(PictureStep):
-    # The height and width that it gives whatever it gets, if there are such.
-    output_size: tuple[int, int] | None = None
-
-    @property
-    def fills(self) -> bool:
-        """Whether it pads with a value that means one thing in uint8 pixels and another in floats."""
-        return False
-
-    def plan(self, height: int, width: int, run: Run) -> list[Operation]:
-        raise NotImplementedError
-
-    def fused_onto(self, stages: list[Any]) -> list[Any]:
-        if stages and is_built_in(last := stages[-1], Geometric) and last.joins(self):
-            return [*stages[:-1], GeometryChain([*getattr(last, "steps", [last]), self])]
-        return [*stages, self]
-
-    def apply(self, results: Results) -> None:
-        run, followers = current_run(), followers_in(results)
-        leaders = carried(self.targets(results), results, followers)
-        # Every key gets the same draw, so that the two pictures of a pair stay aligned.
-        state = run.random.getstate() if self.random and len(leaders) > 1 else None
-        for key, others in leaders.items():
-            if state:
-                run.random.setstate(state)
-            if key in followers:
-                size, others = self._own_size(results, key), [key, *others]
-                operations = self.plan(*size, run)
-            else:
-                array, layout = self.pixels(results, key)
-                size = array.shape[layout.index("H")], array.shape[layout.index("W")]
-                if operations := self.plan(*size, run):
-                    moved, value = self._on_frames(array, layout, operations), results[key]
-                    results[key] = to_picture(moved) if is_picture(value) else like(value, moved)
-                    if self.keys is None:
-                        warn_of_strays(self, results, {*leaders, *followers, *run.axes}, size)
-            follow(self, results, others, followers, size, operations)
-
-    def _own_size(self, results: Results, key: str) -> Size:
-        """Of a mask or a depth that moves without a picture."""
-        shape: tuple[int, ...] = getattr(self.get(results, key), "shape", ())
-        if len(shape) < 2:
-            raise self.refuse(
-                f"{key!r} has no pixels that tell its size",
-                "name its picture in `keys`, and leave decoding on",
-            )
-        return shape[-2], shape[-1]
-
-    def _on_frames(self, array: np.ndarray, layout: str, operations: list[Operation]) -> np.ndarray:
-        fill = max(
-            (operation.fill for operation in operations if isinstance(operation, Pad)), key=len, default=()
-        )
-        if len(fill) > 1:
-            channel = layout.find("C")
-            if channel < 0 or array.shape[channel] != len(fill):
-                raise self.refuse(f"fill has {len(fill)} values for the shape {array.shape}", "give one")
-            if not layout.endswith("C"):
-                last = self._on_frames(
-                    np.moveaxis(array, channel, -1), f"{layout}C".replace("C", "", 1), operations
-                )
-                return np.ascontiguousarray(np.moveaxis(last, -1, channel))
-        # With channels first, each plane is a frame of one channel.
-        at = layout.index("H")
-        before, (height, width), after = array.shape[:at], array.shape[at : at + 2], array.shape[at + 2 :]
-        frames = array.reshape(-1, height, width, *(after or (1,)))
-        size = size_after(operations, height, width)
-        out = np.empty((len(frames), *size, frames.shape[3]), array.dtype)
-        for frame, target in zip(frames, out, strict=True):
-            transform(frame, operations, target)
-        return out.reshape(*before, *size, *after)
-
-
-class GeometryChain(Geometric):
-    """Crops, resizes and flips of one key, with one conversion to pixels and back."""
-
-    built_in = True
-
-    def __init__(self, steps: Sequence[Geometric]) -> None:
-        super().__init__(steps[0].keys, steps[0].layout)
-        self.steps = list(steps)
-
-    @property
-    def name(self) -> str:
-        return self.steps[0].name
-
-    @property
-    def fills(self) -> bool:
-        return any(step.fills for step in self.steps)
-
-    def apply(self, results: Results) -> None:
-        if len(self.targets(results)) == 1:
-            super().apply(results)
-        else:
-            for step in self.steps:
-                step.apply(results)
-
-    def plan(self, height: int, width: int, run: Run) -> list[Operation]:
-        operations: list[Operation] = []
-        for step in self.steps:
-            for operation in step.plan(height, width, run):
-                height, width = operation.size_from(height, width)
-                operations.append(operation)
-        return operations
+    return choice("interpolation", name.lower() if isinstance(name, str) else name, known)

@@ -1,37 +1,33 @@
-"""The steps on images and clips, with torchvision's names and arguments."""
+"""The steps that crop, resize, pad and flip, with torchvision's names and arguments."""
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from sdcore import arguments
 from sdcore.arguments import Keys, Size
-from sdcore.arrays import like
+from sdcore.pipelines.core.batch_runs import Runs
 from sdcore.pipelines.core.randomness import Run
-from sdcore.pipelines.core.registry import built_in
-from sdcore.pipelines.core.step import Results
+from sdcore.pipelines.core.registry import built_in, recent
 from sdcore.pipelines.images.geometry import (
+    Border,
     Crop,
-    Geometric,
     Mirror,
     Operation,
-    Pad,
     Scale,
+    UpsideDown,
     interpolation_name,
 )
-from sdcore.pipelines.images.pictures import PictureStep
+from sdcore.pipelines.images.planning import Planned, fill_values
 
 _PADDING_MODES = ("constant", "edge", "reflect", "symmetric")
 
 
-def _up_to(highest: int, run: Run) -> int:
-    # Of all its methods, Python promises only `random()` to give the same numbers in every release.
-    return int(run.random.random() * (highest + 1))
-
-
 @built_in
-class Resize(Geometric):
+class Resize(Planned):
     """One number is the shorter side, with the longer one at most `max_size`; two are (height, width)."""
 
     def __init__(
@@ -66,7 +62,7 @@ class Resize(Geometric):
 
 
 @built_in
-class CenterCrop(Geometric):
+class CenterCrop(Planned):
     """A picture that is too small is padded with zeros."""
 
     def __init__(
@@ -80,12 +76,12 @@ class CenterCrop(Geometric):
         top, left = round(max(height - self.size[0], 0) / 2), round(max(width - self.size[1], 0) / 2)
         crop = Crop(top, left, *self.size)
         if rows or columns:
-            return [Pad(columns // 2, rows // 2, (columns + 1) // 2, (rows + 1) // 2), crop]
+            return [Border(columns // 2, rows // 2, (columns + 1) // 2, (rows + 1) // 2), crop]
         return [] if self.size == (height, width) else [crop]
 
 
 @built_in
-class RandomCrop(Geometric):
+class RandomCrop(Planned):
     """`padding` is one number, (left and right, top and bottom), or (left, top, right, bottom)."""
 
     random = True
@@ -104,19 +100,28 @@ class RandomCrop(Geometric):
     ) -> None:
         super().__init__(keys, layout, enable)
         self.size = self.output_size = arguments.height_and_width("size", size)
-        margins = arguments.listed(0 if padding is None else padding)
-        if len(margins) not in (1, 2, 4):
-            raise arguments.wrong("padding", padding, "one, two or four numbers")
-        self.padding = [arguments.whole("padding", n, 0, arguments.MAX_SIDE) for n in (margins * 4)[:4]]
+        self.padding = _margins(0 if padding is None else padding)
         self.pad_if_needed = arguments.flag("pad_if_needed", pad_if_needed)
-        self.fill = tuple(arguments.number("fill", value) for value in arguments.listed(fill))
+        self.fill = fill_values(fill)
         self.padding_mode = arguments.choice("padding_mode", padding_mode, _PADDING_MODES)
 
-    @property
-    def fills(self) -> bool:
-        return self.fill != (0,)
-
     def plan(self, height: int, width: int, run: Run) -> list[Operation]:
+        border, crop = self._drawn(height, width, run)
+        return [border, crop] if border else [crop]
+
+    def all_at_once(self, pixels: np.ndarray, runs: Runs) -> np.ndarray:
+        border, crops = self._drawn(pixels.shape[1], pixels.shape[2], runs)
+        padded = border(pixels, None) if border else pixels
+        count, height, _, channels = padded.shape
+        # A row of pixels as one axis, so that NumPy copies it whole.
+        windows = sliding_window_view(
+            padded.reshape(count, height, -1), (crops.height, crops.width * channels), (1, 2)
+        )
+        return windows[np.arange(count), crops.top, crops.left * channels].reshape(
+            count, *self.size, channels
+        )
+
+    def _drawn(self, height: int, width: int, run: Any) -> tuple[Border | None, Crop]:
         left, top, right, bottom = self.padding
         spare_rows, spare_columns = top + height + bottom - self.size[0], left + width + right - self.size[1]
         if (spare_rows < 0 or spare_columns < 0) and not self.pad_if_needed:
@@ -127,12 +132,44 @@ class RandomCrop(Geometric):
         # What is lacking is added on both sides, so that the picture may land anywhere in the crop.
         rows, columns = max(-spare_rows, 0), max(-spare_columns, 0)
         margins = left + columns, top + rows, right + columns, bottom + rows
-        crop = Crop(_up_to(abs(spare_rows), run), _up_to(abs(spare_columns), run), *self.size)
-        return [Pad(*margins, self.fill, self.padding_mode), crop] if any(margins) else [crop]
+        crop = Crop(run.up_to(abs(spare_rows)), run.up_to(abs(spare_columns)), *self.size)
+        return Border(*margins, self.filling(run), self.padding_mode) if any(margins) else None, crop
+
+
+@recent
+class Pad(Planned):
+    """`padding` is one number, (left and right, top and bottom), or (left, top, right, bottom)."""
+
+    def __init__(
+        self,
+        padding: int | Sequence[int],
+        fill: float | Sequence[float] = 0,
+        padding_mode: str = "constant",
+        *,
+        keys: Keys | None = None,
+        layout: str | None = None,
+        enable: bool = True,
+    ) -> None:
+        super().__init__(keys, layout, enable)
+        self.padding, self.fill = _margins(padding), fill_values(fill)
+        self.padding_mode = arguments.choice("padding_mode", padding_mode, _PADDING_MODES)
+
+    def plan(self, height: int, width: int, run: Any) -> list[Operation]:
+        left, top, right, bottom = self.padding
+        return [Border(left, top, right, bottom, self.filling(run), self.padding_mode)]
+
+    def all_at_once(self, pixels: np.ndarray, runs: Runs) -> np.ndarray:
+        return self.plan(0, 0, runs)[0](pixels, None)
+
+
+def _margins(padding: int | Sequence[int]) -> list[int]:
+    if len(margins := arguments.listed(padding)) not in (1, 2, 4):
+        raise arguments.wrong("padding", padding, "one, two or four numbers")
+    return [arguments.whole("padding", n, 0, arguments.MAX_SIDE) for n in (margins * 4)[:4]]
 
 
 @built_in
-class RandomResizedCrop(Geometric):
+class RandomResizedCrop(Planned):
     """Resizes a crop that has a share of the area in `scale` and a width-to-height ratio in `ratio`."""
 
     random = True
@@ -167,16 +204,16 @@ class RandomResizedCrop(Geometric):
             ratio = narrowest * (widest / narrowest) ** draw()
             rows, columns = round(math.sqrt(area / ratio)), round(math.sqrt(area * ratio))
             if 0 < rows <= height and 0 < columns <= width:
-                return Crop(_up_to(height - rows, run), _up_to(width - columns, run), rows, columns)
+                return Crop(run.up_to(height - rows), run.up_to(width - columns), rows, columns)
         # No draw fitted: the largest central crop of an allowed ratio.
         rows = min(height, max(round(width / narrowest), 1))
         columns = min(width, max(round(height * widest), 1))
         return Crop((height - rows) // 2, (width - columns) // 2, rows, columns)
 
 
-@built_in
-class RandomHorizontalFlip(Geometric):
+class RandomFlip(Planned):
     random = True
+    flip: Operation
 
     def __init__(
         self, p: float = 0.5, *, keys: Keys | None = None, layout: str | None = None, enable: bool = True
@@ -185,54 +222,26 @@ class RandomHorizontalFlip(Geometric):
         self.p = arguments.number("p", p, 0, 1)
 
     def plan(self, height: int, width: int, run: Run) -> list[Operation]:
-        return [Mirror()] if run.random.random() < self.p else []
+        return [self.flip] if run.happens(self.p) else []
+
+    def all_at_once(self, pixels: np.ndarray, runs: Runs) -> np.ndarray:
+        chosen = np.flatnonzero(runs.happens(self.p))
+        if not len(chosen):
+            return pixels
+        # They are flipped as one tall picture, which upside down also has them in reverse.
+        tall = self.flip(pixels[chosen].reshape(-1, *pixels.shape[2:]), None)
+        pixels = pixels.copy()
+        pixels[chosen[::-1] if isinstance(self.flip, UpsideDown) else chosen] = tall.reshape(
+            -1, *pixels.shape[1:]
+        )
+        return pixels
 
 
 @built_in
-class Normalize(PictureStep):
-    """(pixels - mean) / std for each channel, as float32. uint8 pixels are first scaled to [0, 1].
+class RandomHorizontalFlip(RandomFlip):
+    flip = Mirror()
 
-    `inplace` is accepted as torchvision has it; the input is never written to.
-    """
 
-    def __init__(
-        self,
-        mean: float | Sequence[float],
-        std: float | Sequence[float],
-        inplace: bool = False,
-        *,
-        keys: Keys | None = None,
-        layout: str | None = None,
-        enable: bool = True,
-    ) -> None:
-        super().__init__(keys, layout, enable)
-        self.mean = [arguments.number("mean", value) for value in arguments.listed(mean)]
-        self.std = [arguments.number("std", value, low=1e-30) for value in arguments.listed(std)]
-
-    def apply(self, results: Results) -> None:
-        for key in self.pictures(results):
-            array, layout = self.pixels(results, key)
-            floats = array.astype(np.float32, order="C")
-            if array.dtype == np.uint8:
-                floats /= 255
-            self.standardise(floats, layout)
-            results[key] = like(results[key], floats)
-
-    def standardise(self, floats: np.ndarray, layout: str) -> None:
-        """Work in place on a contiguous array whose last axes are `layout`."""
-        axis = layout.index("C") - len(layout) if "C" in layout else None
-        channels = floats.shape[axis] if axis else 1
-        if not {len(self.mean), len(self.std)} <= {1, channels}:
-            raise self.refuse(
-                f"it has {len(self.mean)} means and {len(self.std)} deviations for {channels} channels",
-                "give one of each, or one for each channel",
-            )
-        mean, std = (np.resize(np.array(values, np.float32), channels) for values in (self.mean, self.std))
-        if axis == -1:
-            # Whole rows of pixels, because broadcasting over an innermost axis of three is slow.
-            mean, std = np.tile(mean, floats.shape[-2]), np.tile(std, floats.shape[-2])
-            floats = floats.reshape(-1, len(mean))
-        elif axis:
-            mean, std = (values.reshape(-1, *[1] * (-1 - axis)) for values in (mean, std))
-        floats -= mean
-        floats /= std
+@recent
+class RandomVerticalFlip(RandomFlip):
+    flip = UpsideDown()
