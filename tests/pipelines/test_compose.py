@@ -62,6 +62,14 @@ def test_a_step_that_forgets_to_return_is_named():
 
 def test_every_step_can_be_disabled():
     needed = {"keys": ["x"], "size": 2, "mean": 0, "std": 1, "sample_rate": 1, "length": 1}
+    needed |= {
+        "kernel_size": 3,
+        "threshold": 1,
+        "degrees": 1,
+        "padding": 1,
+        "transforms": [abs],
+        "views": [[]],
+    }
     for name in PIPELINES:
         cls = PIPELINES.get(name)
         code = getattr(cls.__init__, "__code__", None)

@@ -31,6 +31,10 @@ def inspect(
     preview: Annotated[
         Path | None, flags.located("--preview", "FILE.png", "Draw a labelled sheet of rows.")
     ] = None,
+    pipeline: Annotated[
+        Path | None,
+        flags.located("--pipeline", "FILE", "Show in the preview what these steps do to the rows."),
+    ] = None,
     cache_dir: flags.CacheDir = None,
     download_dir: flags.DownloadDir = None,
     processed_cache_dir: flags.ProcessedDir = None,

@@ -94,7 +94,10 @@ class RandomChoice(Branching):
 
 @recent
 class MultiView(Step):
-    """Copies of the row, each through steps of its own: as the list `views`, or under their names."""
+    """Copies of the row, each through steps of its own: as the list `views`, or under their names.
+
+    A view is a list of steps, or `dict(steps=..., count=8)` for several that are alike.
+    """
 
     random = True
 
@@ -102,10 +105,12 @@ class MultiView(Step):
         super().__init__(enable)
         if not isinstance(views, list | tuple | Mapping) or not views:
             raise arguments.wrong("views", views, "a list of steps for each view, in a list or by name")
-        self.names = list(views) if isinstance(views, Mapping) else None
-        self.views = [
-            _view(*each) for each in (views.items() if isinstance(views, Mapping) else enumerate(views, 1))
-        ]
+        named = isinstance(views, Mapping)
+        entries = views.items() if isinstance(views, Mapping) else enumerate(views, 1)
+        made = [each for name, entry in entries for each in _views(name, entry)]
+        self.names, self.views = [name for name, _ in made] if named else None, [view for _, view in made]
+        if self.names and len(set(self.names)) < len(made):
+            raise UsageError(f"two of the views {', '.join(self.names)} have one name", "rename one")
 
     @property
     def inner(self) -> list[Any]:
@@ -131,11 +136,13 @@ class MultiView(Step):
         return dict(zip(self.names, views, strict=True)) if self.names else {"views": views}
 
 
-def _view(name: object, steps: Any) -> Compose:
+def _views(name: Any, entry: Any) -> list[tuple[str, Compose]]:
+    is_repeated = isinstance(entry, Mapping) and "steps" in entry and entry.keys() <= {"steps", "count"}
     try:
-        view = Compose(steps)
+        view = Compose(entry["steps"] if is_repeated else entry)
+        count = arguments.whole("count", entry["count"], 1, 100) if is_repeated and "count" in entry else 0
     except UsageError as error:
         raise UsageError(f"view {name}: {error.message}", error.hint) from error
     if any(map(is_for_batches, view.enabled)):
         raise UsageError(f"view {name} has a step on whole batches", "mix the views in your training step")
-    return view
+    return [(f"{name}_{number}", view) for number in range(1, count + 1)] or [(str(name), view)]

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 from sdcore.building.states import BuildState
 from sdcore.errors import SdError, UsageError
@@ -27,11 +27,17 @@ def inspect(
     target: PathLike | None = None,
     *,
     preview: PathLike | None = None,
+    pipeline: Any = None,
     cache_dir: PathLike | None = None,
     download_dir: PathLike | None = None,
     processed_cache_dir: PathLike | None = None,
 ) -> Inspection:
-    """Describe a root, a bucket or an address. `preview` names a picture to draw of the dataset's rows."""
+    """Describe a root, a bucket or an address. `preview` names a picture to draw of the dataset's rows.
+
+    With `pipeline`, a file or a list of steps, that shows what they make of the rows.
+    """
+    if pipeline is not None and not preview:
+        raise UsageError("--pipeline is shown in a preview", "add --preview FILE.png")
     root, address, published = find_target(target, cache_dir, download_dir, processed_cache_dir)
     local, counter, shown = root.files.is_local, SizeCounter(root.files), set(published)
     if preview and not local:
@@ -62,7 +68,7 @@ def inspect(
         sizes["other"] = counter.count(path.resolve() for path in (root.path, root.processed, root.downloads))
     elif address is None:
         sizes["other"] = counter.count([root.path])
-    drawn = _draw(usages, absolute(preview)) if preview else None
+    drawn = _draw(usages, absolute(preview), pipeline) if preview else None
     usage = Usage(**sizes, total=sum(sizes.values()))
     return Inspection(root.location, str(address) if address else None, caches, usage, drawn)
 
@@ -140,7 +146,7 @@ def _outdated(root: Root, manifest: Manifest) -> str | None:
     return None
 
 
-def _draw(usages: list[SplitUsage], path: Path) -> Path:
+def _draw(usages: list[SplitUsage], path: Path, pipeline: Any) -> Path:
     from sdcore.operations.inspect.preview import draw_preview
 
     builds = [usage.live for usage in usages if usage.live]
@@ -148,5 +154,5 @@ def _draw(usages: list[SplitUsage], path: Path) -> Path:
         raise UsageError(
             "--preview draws one dataset", "give its address, as in: sd inspect NAME --preview FILE.png"
         )
-    draw_preview(min(builds, key=lambda b: (b.manifest.first_built, b.manifest.split_order)), path)
+    draw_preview(min(builds, key=lambda b: (b.manifest.first_built, b.manifest.split_order)), path, pipeline)
     return path

@@ -18,26 +18,30 @@ _WIDTH, _TILE, _GAP, _LINE, _MOST_LINES = 1100, 96, 12, 18, 6
 _ANNOTATED_TILE = 190
 
 
-def draw_preview(build: Build, path: Path) -> None:
+def draw_preview(build: Build, path: Path, pipeline: Any = None) -> None:
     if Image.registered_extensions().get(path.suffix.lower()) not in ("PNG", "JPEG", "WEBP"):
         raise UsageError(f"cannot write a preview as {path.name}", "name a .png, .jpg or .webp file")
     manifest, font = build.manifest, ImageFont.load_default(13)
     side = _ANNOTATED_TILE if followed(manifest.features) else _TILE
-    tiles = _tiles(build, side)
+    if pipeline is None:
+        lines = [_tiles(build, side)]
+        shown = f"{len(lines[0])} of {manifest.num_rows:,} rows"
+    else:
+        from sdcore.operations.inspect.stepped_rows import stepped_tiles
+
+        lines = stepped_tiles(build, pipeline, side, _MOST_LINES, _WIDTH // (side + _GAP) - 1)
+        shown = "each line has a row as it is stored, and then what the steps make of it"
+    tiles = [tile for line in lines for tile in line]
+    starts = {id(line[0][0]) for line in lines}
     places, x, y = [], _GAP, 2 * _GAP + _LINE
     for picture, _ in tiles:
-        if x > _GAP and x + picture.width + _GAP > _WIDTH:
+        if x > _GAP and (id(picture) in starts or x + picture.width + _GAP > _WIDTH):
             x, y = _GAP, y + side + _LINE + _GAP
         places.append((x, y))
         x += max(picture.width, side) + _GAP
     sheet = Image.new("RGB", (_WIDTH, y + side + _LINE + _GAP), "white")
     pen = ImageDraw.Draw(sheet)
-    pen.text(
-        (_GAP, _GAP),
-        f"{manifest.address} {manifest.split}: {len(tiles)} of {manifest.num_rows:,} rows",
-        "black",
-        font,
-    )
+    pen.text((_GAP, _GAP), f"{manifest.address} {manifest.split}: {shown}", "black", font)
     for (picture, caption), (x, y) in zip(tiles, places, strict=True):
         sheet.paste(picture, (x, y))
         while pen.textlength(caption, font) > max(picture.width, side) + _GAP / 2:
