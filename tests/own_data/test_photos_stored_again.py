@@ -62,6 +62,8 @@ def test_photos_read_as_before_and_other_pictures_lose_nothing(resize):
         assert psnr(stored, before) > (26 if resize else 31), name
     (split,) = sdcore.inspect(f"things@arrow-jpeg-q90{'-50' if resize else ''}").caches
     assert split.details.totals == {"image": {"lossless": len(OTHERS)}}
+    (copy,) = sdcore.inspect(sdcore.convert(split.address, "lance", workers=1).address).caches
+    assert copy.details.totals == split.details.totals
 
 
 def test_the_pixels_are_those_of_opencv_with_which_ffcv_stores_photos():
@@ -126,7 +128,13 @@ def test_the_variant_must_be_named_and_is_one_however_it_is_made(sd, folder, tmp
     assert worse.address == "pets@arrow-jpeg-q50"
     assert len(files_of(sdcore.load(worse.address, "train"))[0]) < 0.7 * len(stored[0])
     shown = sd("inspect", "pets@arrow-jpeg-q90", "--preview", tmp_path / "sheet.png").stdout
-    assert "Image(mode=RGB, quality=90)" in shown
+    assert "codec=jpeg, quality=90" in shown
+
+
+def test_baked_steps_come_before_the_storing():
+    steps, rows = [{"type": "Resize", "size": 48}], [{"image": PHOTOS["colour"]}]
+    lossless, again = (build(rows, ANY, pipeline=steps, codec=codec) for codec in (None, "jpeg"))
+    assert files_of(again) == [tiled_jpeg(np.asarray(lossless[0]["image"]), 90)]
 
 
 @pytest.mark.parametrize("converted", [False, True])

@@ -139,6 +139,19 @@ def test_the_first_release_refuses_each_later_column_type(first, root):
     assert snapshot(root) == before
 
 
+def test_the_first_release_reads_photos_that_were_stored_again_and_cannot_spoil_them(first, root, tmp_path):
+    sdcore.prepare(write_files(tmp_path / "photos", PHOTOS), workers=1)
+    again = sdcore.convert("photos", "arrow", codec="jpeg", workers=1).address
+    job = f"print([sdcore.load(a, 'train')[0]['image'].tobytes().hex() for a in ('photos', {again!r})])"
+    ours = [sdcore.load(address, "train")[0]["image"].tobytes().hex() for address in ("photos", again)]
+    assert first(python=job).stdout == f"{ours}\n" and ours[0] != ours[1]
+    first("verify", "--deep")
+    assert "only to frames" in first("convert", again, "--to", "lance", code=2).stderr
+    flip_a_byte(next(root.glob("processed/*/photos/*/arrowjpegq90/train/builds/*/*.arrow")))
+    assert "cannot be repaired" in first("verify", "--repair", "--workers", 1, code=3).stdout
+    assert "repaired" in {cache.status for cache in sdcore.verify(repair=True, workers=1).caches}
+
+
 @dataclasses.dataclass(frozen=True)
 class LaterValue(scalar.Value):
     """`Value` as a later release might have it."""

@@ -63,7 +63,9 @@ class CacheFeed:
         self.features, self.baking = shape(
             own, added(first.manifest, options), lambda: next(_RowRange(first, 0, 1, False).examples())[1]
         )
-        self._unchanged = self.features == own and not self.baking
+        # A column of photos does not record its quality.
+        same_quality = options.quality == first.manifest.options.quality
+        self._unchanged = self.features.to_json() == own.to_json() and same_quality and not self.baking
 
     def expected_rows(self, split: str) -> int:
         return min(self._sources[split].manifest.num_rows, self._limit or 1 << 62)

@@ -77,8 +77,6 @@ def combined(source: Manifest, asked: StoreOptions) -> StoreOptions:
 def added(source: Manifest, target: StoreOptions) -> StoreOptions:
     """What is left to apply to a variant's rows to reach the `combined` options."""
     had = source.options
-    if target.video != "frames" and (target.codec, target.quality) == (had.codec, had.quality):
-        target = replace(target, codec=None, quality=None)
     return replace(
         target,
         video=target.video or _recipe_storage(source),
@@ -110,7 +108,7 @@ def shape(
             "--codec jpeg applies only to frames and to photos, and this variant would have neither",
             _FOR_FRAMES
             if video_storage(stored)
-            else "leave it out: pictures of a fixed shape are stored as pixels, and need no decoding",
+            else "pictures of a fixed shape are stored as pixels: leave it out, and start from the originals",
         )
     if options.resize and not any(feature.is_resizable for feature in stored.values()):
         raise UsageError("--resize applies to images and to frames, and this variant would have neither")

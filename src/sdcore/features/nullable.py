@@ -105,7 +105,7 @@ class Nullable(Feature):
         return self.feature.to_arrow(present).take([None if c is None else next(places) for c in cells])
 
     def tally(self, array: pa.Array) -> Mapping[str, int | float]:
-        return self.feature.tally(array.drop_null()) if self.counted_classes else {}
+        return self.feature.tally(array.drop_null()) if self.counted_classes or self.holds_photos else {}
 
     def totals(self, tally: Mapping[str, int | float]) -> dict[str, int | float]:
         return self.feature.totals(tally)

@@ -18,7 +18,6 @@ UNDERSTOOD = frozenset(
         *(f"column type {kind}" for kind in ("Mask", "Objects", "Struct", "Nullable")),
         *(f"Array{axes} shape of a new form" for axes in ("", "2D", "3D", "4D")),
         "Image mode I;16",
-        "Image quality",
         "Sequence of Struct",
     }
 )

@@ -14,7 +14,6 @@ import pyarrow as pa
 from sdcore.errors import BadInput, RecipeError
 from sdcore.features.array import Array
 from sdcore.features.base import (
-    ADDED_LATER,
     Column,
     Feature,
     Reading,
@@ -33,7 +32,7 @@ from sdcore.features.image.photos import photo_file
 from sdcore.features.image.planes import given_plane, plane_file, stored_plane, way_of
 from sdcore.features.image.resizing import shrunk, shrunk_size
 from sdcore.features.motion import Drawn, Motion, Placement, Size, moved_planes
-from sdcore.options import StoreOptions
+from sdcore.options import PHOTO_QUALITY, StoreOptions
 
 if TYPE_CHECKING:
     import PIL.Image
@@ -48,8 +47,7 @@ class Image(Feature):
     """With `shape`, (H, W) or (H, W, C), a uint8 tensor; without, the image file's own bytes.
 
     A value is a file's bytes or path, a PIL image or an array. `mode` ("L", "RGB" or "RGBA") converts on
-    reading. `resize` shrinks larger pictures to that shorter side before they are stored. With
-    `quality`, photos are stored again as JPEG.
+    reading. `resize` shrinks larger pictures to that shorter side before they are stored.
 
     With the mode "I;16" a pixel is a measurement, such as a depth: it is never scaled or blended.
     """
@@ -60,7 +58,6 @@ class Image(Feature):
     shape: tuple[int, ...] | None = None
     mode: str | None = None
     resize: int | None = None
-    quality: int | None = dataclasses.field(default=None, metadata=ADDED_LATER)
 
     def __new__(
         cls, shape: Any = None, mode: Any = None, resize: Any = None, *more: Any, **named: Any
@@ -73,11 +70,6 @@ class Image(Feature):
             raise RecipeError(f"an Image cannot have the mode {self.mode!r}", f"use {modes}")
         if self.resize is not None and self.resize < 1:
             raise RecipeError(f"an Image cannot be resized to {self.resize}", "give 1 or more pixels")
-        if self.quality is not None and not (self.holds_photos and self.quality in range(1, 101)):
-            raise RecipeError(
-                f"this Image cannot have the quality {self.quality!r}",
-                f"give 1 to 100, and neither a shape nor the mode {DEEP}",
-            )
         if self.shape is not None:
             shape = tuple(int(side) for side in self.shape)
             if len(shape) not in (2, 3) or min(shape) < 1:
@@ -121,16 +113,13 @@ class Image(Feature):
     # Building
 
     def configured(self, options: StoreOptions) -> Image:
-        # In a variant of frames, --codec and --quality are about the frames.
-        again = options.codec == "jpeg" and options.video != "frames" and self.holds_photos
-        if options.resize is None and not again:
-            return self
         resize = min(filter(None, [options.resize, self.resize]), default=None)
-        return dataclasses.replace(self, resize=resize, quality=options.quality if again else self.quality)
+        # In a variant of frames, --codec and --quality are about the frames.
+        if options.codec and options.video != "frames" and self.holds_photos:
+            return _StoredAgain(None, self.mode, resize, options.quality or PHOTO_QUALITY)
+        return dataclasses.replace(self, resize=resize) if options.resize else self
 
     def encode(self, value: Any, staging: Staging) -> Any:
-        if self.quality:
-            return photo_file(value, self.resize, self.quality, self.mode)
         if self._tensor is None:
             return image_file(value, self.resize, self.shrink)
         shape = self._tensor.shape
@@ -161,10 +150,6 @@ class Image(Feature):
         if self._tensor and isinstance(values, np.ndarray) and values.shape[1:] == self.shape:
             return self._tensor.encode_column(values, staging)
         return super().encode_column(values, staging)
-
-    def tally(self, array: pa.Array) -> Mapping[str, int | float]:
-        kept = self.quality and sum(not is_jpeg(cell.as_buffer()) for cell in array)
-        return {"lossless": kept} if kept else {}
 
     def meant_type(self, value: Any, is_main: bool) -> str | None:
         return meant_type(value, is_main) if self.follows is None else None
@@ -244,6 +229,23 @@ class Image(Feature):
     def _file(self, cell: Any) -> bytes:
         """Code that turns decoding off expects an image file, so a tensor is wrapped in one."""
         return png(cell) if self.shape else bytes(cell)
+
+
+@dataclass(frozen=True)
+class _StoredAgain(Image):
+    """An `Image` while `--codec jpeg` builds it. Only the manifest's options record the quality.
+
+    So the first release reads the variant. One that it refused would close the dataset's bare name to it too.
+    """
+
+    quality: int = PHOTO_QUALITY
+
+    def encode(self, value: Any, staging: Staging) -> Any:
+        return photo_file(value, self.resize, self.quality, self.mode)
+
+    def tally(self, array: pa.Array) -> Mapping[str, int | float]:
+        kept = sum(not is_jpeg(cell.as_buffer()) for cell in array)
+        return {"lossless": kept} if kept else {}
 
 
 class DeepImage(Image):
