@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable
-from functools import cache
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from sdcore.errors import UsageError
 from sdcore.extras import opencv
+from sdcore.pipelines.images.geometry import in_floats
 
 _LUMA = 0.2989, 0.587, 0.114
 _TO_GREY = np.array([_LUMA] * 3, np.float32)
@@ -71,26 +72,27 @@ def saturation(pixels: np.ndarray, factor: float) -> Any:
 
 
 def hue(pixels: np.ndarray, turns: float) -> Any:
+    """In floats. In uint8, OpenCV divides the circle by 256 one way and by 255 back: up to 11 levels off."""
     if pixels.shape[2] == 1:
         return pixels
-    cv2 = opencv()
-    cylinder = cv2.cvtColor(_in_one_row(pixels), cv2.COLOR_RGB2HSV_FULL)
-    # Whole rows, as NumPy adds to every third byte slowly. The sum wraps around, as a hue does.
+    cv2, cylinder = opencv(), _in_one_row(pixels).astype(np.float32, order="C")
+    cv2.cvtColor(cylinder, cv2.COLOR_RGB2HSV, cylinder)
+    # Whole rows, as NumPy adds to every third number slowly. OpenCV takes degrees beyond 360.
     rows = cylinder.reshape(len(pixels), -1)
-    rows += _hue_step(pixels.shape[1]) * np.uint8(round(turns * 256) % 256)
-    return cv2.cvtColor(cylinder, cv2.COLOR_HSV2RGB_FULL, cylinder)
+    rows += _whole_turn(pixels.shape[1]) * (turns % 1)
+    return cv2.convertScaleAbs(cv2.cvtColor(cylinder, cv2.COLOR_HSV2RGB, cylinder))
 
 
-@cache
-def _hue_step(width: int) -> np.ndarray:
-    return np.tile(np.array([1, 0, 0], np.uint8), width)
+@lru_cache(16)
+def _whole_turn(width: int) -> np.ndarray:
+    return np.tile(np.array([360, 0, 0], np.float32), width)
 
 
 def blur(pixels: np.ndarray, amount: tuple[tuple[int, int], float]) -> Any:
     """Of any type and any number of channels. The sides of the kernel are for x and y."""
     cv2, (sides, sigma) = opencv(), amount
     if pixels.dtype not in (np.uint8, np.uint16, np.float32):
-        return blur(pixels.astype(np.float32), amount).astype(pixels.dtype)
+        return in_floats(lambda floats: blur(floats, amount), pixels)
     # Further out, all weights together are less than half a level.
     across, down = (
         cv2.getGaussianKernel(min(side, 2 * math.ceil(3 * sigma) + 1), sigma, cv2.CV_32F) for side in sides
@@ -109,7 +111,7 @@ def sharpness(pixels: np.ndarray, factor: float) -> Any:
 
 def solarize(pixels: np.ndarray, threshold: float) -> Any:
     # Bits are flipped where the comparison gives 255, which is quicker than a table.
-    return pixels ^ -(pixels >= math.ceil(threshold)).view(np.uint8)
+    return pixels ^ -(pixels >= math.ceil(round(threshold, 6))).view(np.uint8)
 
 
 def posterize(pixels: np.ndarray, bits: int) -> Any:

@@ -4,7 +4,7 @@ Each is also a `Motion`, by which masks, depths and boxes follow the picture.
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -18,6 +18,9 @@ from sdcore.features.motion import Size, nearest
 WARP_FILTERS = {"nearest": "INTER_NEAREST", "bilinear": "INTER_LINEAR", "bicubic": "INTER_CUBIC"}
 # torchvision also takes Pillow's numbers for the filters.
 _PILLOW_FILTERS = {0: "nearest", 1: "lanczos", 2: "bilinear", 3: "bicubic", 4: "box"}
+# A point midway between two pixels takes the later one, as in Pillow. OpenCV 5 would take the even one, which
+# halves the detail of a quarter turn, or go by rounding errors that differ between a picture and its mask.
+_NUDGE = 2**-12
 
 
 class Operation(Protocol):
@@ -154,17 +157,17 @@ class Warp(NamedTuple):
     def __call__(self, pixels: np.ndarray, out: np.ndarray | None) -> np.ndarray:
         cv2, channels = opencv(), pixels.shape[2]
         fill = self.fill * channels if len(self.fill) == 1 else self.fill
-        if channels > 4:
+        # OpenCV 5 rounds positions otherwise for two channels.
+        if channels not in (1, 3, 4):
             planes = (
                 self._replace(fill=fill[n : n + 1])(pixels[..., n : n + 1], None) for n in range(channels)
             )
             return np.dstack(list(planes))
         if pixels.dtype not in (np.uint8, np.uint16, np.float32):
-            floats = self(pixels.astype(np.float32), None)
-            return (floats if pixels.dtype.kind == "f" else floats.round()).astype(pixels.dtype)
+            return in_floats(lambda floats: self(floats, None), pixels)
         # OpenCV counts from the centre of the first pixel.
-        matrix = self.matrix.copy()
-        matrix[:, 2] += (matrix[:, 0] + matrix[:, 1] - 1) / 2
+        matrix, centre = self.matrix.copy(), 0.5 - _NUDGE * (self.interpolation == "nearest")
+        matrix[:, 2] += (matrix[:, 0] + matrix[:, 1]) * centre - 0.5
         method = getattr(cv2, WARP_FILTERS[self.interpolation])
         moved: np.ndarray = cv2.warpAffine(pixels, matrix, self.size[::-1], flags=method, borderValue=fill)
         return moved.reshape(*self.size, channels)
@@ -195,6 +198,15 @@ def affine(
     linear = np.array([[cos, -sin], [sin, cos]]) @ [[1, across], [down, 1 + across * down]]
     pivot = np.array((size[1] / 2, size[0] / 2) if centre is None else centre)
     return np.column_stack([linear, pivot + shift - linear @ pivot])
+
+
+def in_floats(function: Callable[[np.ndarray], np.ndarray], pixels: np.ndarray) -> np.ndarray:
+    """For the types that OpenCV lacks."""
+    floats = function(pixels.astype(np.float32))
+    if pixels.dtype.kind in "iu":
+        # Bicubic overshoots, and what is beyond the type's ends would wrap around.
+        floats = floats.astype(np.float64).clip(np.iinfo(pixels.dtype).min, np.iinfo(pixels.dtype).max)
+    return (floats if pixels.dtype.kind == "f" else floats.round()).astype(pixels.dtype)
 
 
 def size_after(operations: list[Operation], height: int, width: int) -> tuple[int, int]:

@@ -14,6 +14,7 @@ from sdcore.pipelines.core.randomness import Run, current_run, followers_in
 from sdcore.pipelines.core.registry import recent
 from sdcore.pipelines.core.step import Results
 from sdcore.pipelines.images.axes import likely_layout
+from sdcore.pipelines.images.geometry import in_floats
 from sdcore.pipelines.images.pictures import PictureStep
 
 
@@ -80,6 +81,11 @@ class Mixing(PictureStep):
                 "read with ds.loader or ds.batches, and without a transform or a collate_fn",
             )
         if labels.ndim == 2 and labels.dtype.kind in "biuf":
+            if self.num_classes not in (None, labels.shape[1]):
+                raise self.refuse(
+                    f"{name!r} has {labels.shape[1]} numbers a row, and num_classes is {self.num_classes}",
+                    "give one class a row, or a share for each class",
+                )
             return labels.astype(np.float32)
         count = self.num_classes or (run.classes or {}).get(name)
         if labels.ndim != 1 or labels.dtype.kind not in "iu":
@@ -111,7 +117,7 @@ class Mixing(PictureStep):
 class MixUp(Mixing):
     def mixed(self, batch: np.ndarray, layout: str, share: float, run: Run) -> tuple[np.ndarray, float]:
         if batch.dtype not in (np.uint8, np.float32):
-            return self.mixed(batch.astype(np.float32), layout, share, run)[0].astype(batch.dtype), share
+            return in_floats(lambda floats: self.mixed(floats, layout, share, run)[0], batch), share
         rows, cv2 = batch.reshape(len(batch), 1, -1), opencv()
         blended = np.empty(rows.shape, rows.dtype)
         for at, row in enumerate(rows):
@@ -123,7 +129,7 @@ class MixUp(Mixing):
 class CutMix(Mixing):
     def mixed(self, batch: np.ndarray, layout: str, share: float, run: Run) -> tuple[np.ndarray, float]:
         box, taken = [slice(None)] * batch.ndim, 1.0
-        for axis in (1 + layout.index("H"), 1 + layout.index("W")):
+        for axis in (1 + layout.index("W"), 1 + layout.index("H")):
             side = batch.shape[axis]
             middle, reach = run.up_to(side - 1), int(math.sqrt(1 - share) / 2 * side)
             box[axis] = slice(max(middle - reach, 0), min(middle + reach, side))

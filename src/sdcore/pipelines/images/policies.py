@@ -31,8 +31,11 @@ class Policy(Warping):
     def strongest(self, height: int, width: int) -> Strongest:
         raise NotImplementedError
 
-    def drawn(self, strength: float, size: Size, run: Run) -> list[Operation]:
-        name = CHANGES[run.up_to(len(CHANGES) - 1)]
+    def strength(self, run: Run) -> float:
+        raise NotImplementedError
+
+    def drawn(self, size: Size, run: Run) -> list[Operation]:
+        name, strength = CHANGES[run.up_to(len(CHANGES) - 1)], self.strength(run)
         return self.change(name, -strength if run.happens(0.5) else strength, size, run)
 
     def change(self, name: str, strength: float, size: Size, run: Run) -> list[Operation]:
@@ -47,7 +50,7 @@ class Policy(Warping):
             elif name == "posterize":
                 amount = round(8 - abs(strength) * most.bits_lost)
             elif name == "solarize":
-                amount = round(255 * (1 - abs(strength)), 6)
+                amount = 255 * (1 - abs(strength))
             return [Recolour(self.name, getattr(colours, name), amount)]
         if name == "turn":
             matrix = affine(size, -strength * most.degrees)
@@ -86,9 +89,11 @@ class RandAugment(Policy):
     def strongest(self, height: int, width: int) -> Strongest:
         return Strongest(0.3, 150 / 331 * width, 150 / 331 * height, 30, 0.9, 4)
 
+    def strength(self, run: Run) -> float:
+        return self.magnitude / (self.num_magnitude_bins - 1)
+
     def plan(self, height: int, width: int, run: Run) -> list[Operation]:
-        strength = self.magnitude / (self.num_magnitude_bins - 1)
-        return [each for _ in range(self.num_ops) for each in self.drawn(strength, (height, width), run)]
+        return [each for _ in range(self.num_ops) for each in self.drawn((height, width), run)]
 
 
 @recent
@@ -111,6 +116,8 @@ class TrivialAugmentWide(Policy):
     def strongest(self, height: int, width: int) -> Strongest:
         return Strongest(0.99, 32, 32, 135, 0.99, 6)
 
+    def strength(self, run: Run) -> float:
+        return run.up_to(self.num_magnitude_bins - 1) / (self.num_magnitude_bins - 1)
+
     def plan(self, height: int, width: int, run: Run) -> list[Operation]:
-        highest = self.num_magnitude_bins - 1
-        return self.drawn(run.up_to(highest) / highest, (height, width), run)
+        return self.drawn((height, width), run)

@@ -54,12 +54,15 @@ class RandomRotation(Warping):
             raise UsageError("expand fits the picture around its own centre", "leave out center or expand")
 
     def plan(self, height: int, width: int, run: Run) -> list[Operation]:
-        size = height, width
-        matrix = affine(size, -run.between(*self.degrees), centre=self.center)
+        size, angle = (height, width), run.between(*self.degrees)
+        matrix = affine(size, -angle, centre=self.center)
         if self.expand:
             whole = np.array([[0, 0, width, height]])
             left, top, right, bottom = self.warp(matrix, size, run).boxes(whole, size)[0].round(4)
             size = math.ceil(bottom) - math.floor(top), math.ceil(right) - math.floor(left)
+            if angle % 180 == 90:
+                # Its corners may land on half pixels, which must not add a row.
+                size = width, height
             matrix[:, 2] += (size[1] - width) / 2, (size[0] - height) / 2
         return [self.warp(matrix, size, run)]
 
