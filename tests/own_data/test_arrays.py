@@ -164,3 +164,9 @@ def test_a_large_array_is_never_held_whole(tmp_path):
     finally:
         tracemalloc.stop()
     assert len(sdcore.load("data@arrow-limit2048", split="train")) == 2048 and peak < 100 << 20
+
+
+def test_a_pointer_of_git_lfs_is_named(tmp_path):
+    (tmp_path / "train.h5").write_text("version https://git-lfs.github.com/spec/v1\nsize 1085680\n")
+    with pytest.raises(sdcore.SourceError, match="git lfs pull"):
+        sdcore.prepare(tmp_path / "train.h5", dry_run=True)

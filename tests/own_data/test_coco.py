@@ -179,3 +179,9 @@ def test_json_reads_the_same_wherever_a_chunk_ends(monkeypatch, chunk):
             json.loads(broken)
         with pytest.raises(sdcore.SourceError, match=f"f line {theirs.value.lineno} is not JSON"):
             list(json_items.json_items(io.StringIO(broken), "f"))
+
+
+def test_a_chosen_file_finds_images_beside_its_folder(tmp_path):
+    text = coco(["a.jpg"], [{"category_id": 3, "bbox": [1, 1, 2, 2]}])
+    source = packed(tmp_path, {"images/a.jpg": photo(), "truth/x.json": text, "guesses/x.json": text})
+    assert built(source / "truth/x.json")[0]["train"][0]["file_name"] == "images/a.jpg"

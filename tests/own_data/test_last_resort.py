@@ -111,6 +111,12 @@ def test_a_few_files_with_the_names_of_pictures_are_named(tmp_path):
     assert plan.reader == "classes" and any("a/pic_1.json" in line for line in plan.notes)
 
 
+def test_a_sample_submission_leaves_class_folders_as_they_are(tmp_path):
+    others = {"sample_submission.csv": "id,label\npic_1,cat\n"}
+    source = source_of(tmp_path, "train/train/cat train/train/dog test/test", others)
+    assert reading(source) == ("train:2 test:1", "cat dog")
+
+
 def test_a_limit_names_the_classes_that_it_leaves_out(tmp_path):
     source = source_of(tmp_path, "a b c")
     with pytest.warns(sdcore.DataWarning, match="train has none of 2 of its 3 classes: b, c"):

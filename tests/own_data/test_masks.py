@@ -22,6 +22,7 @@ from support.own_data import rows
         ("{split}/data/{n}.jpg", "{split}/labels/{n}.jpg.png"),
         ("leftImg8bit/{split}/ulm/ulm_{n}_leftImg8bit.png", "gtFine/{split}/ulm/ulm_{n}_gtFine_labelIds.png"),
         ("ISIC_{split}_Input/ISIC_{n}.jpg", "ISIC_{split}_GroundTruth/ISIC_{n}_segmentation.png"),
+        ("{split}/PNGImages/{n}.png", "{split}/PedMasks/{n}_mask.png"),
     ],
 )
 def test_masks_find_their_pictures(tmp_path, picture, mask):
@@ -80,6 +81,50 @@ def test_white_is_a_class_in_a_black_and_white_mask(tmp_path):
     assert train.features["mask"].ignore is None and train[0]["mask"].max() == 255
     (source / "masks/a.png").write_bytes(mask_file(7))
     assert built(source)[0]["train"][0]["mask"].max() == 7
+
+
+def test_white_is_not_ignored_among_greys(tmp_path):
+    def prepared(*values):
+        mask = ids(0)
+        mask[0, : len(values)] = values
+        splits, said = built(packed(tmp_path, {"images/a.jpg": photo(), "masks/a.png": image_file(mask)}))
+        np.testing.assert_array_equal(splits["train"][0]["mask"], mask)
+        return splits["train"].features["mask"].ignore, "blurred edges" in said
+
+    assert prepared(128, 255) == (None, False)
+    assert prepared(9, 130, 247, 255) == (None, True)
+    assert prepared(1, 181, 255) == (255, False)
+
+
+def test_jpeg_masks_are_taken_only_in_black_and_white(tmp_path):
+    files = {f"images/{stem}.jpg": photo() for stem in "abc"}
+    masks = {"a": ids(255), "b": ids(1), "c": np.maximum(ids(255), np.eye(20, 40, 25).cumsum(0) * 128)}
+    files |= {f"masks/{stem}.jpg": image_file(mask.astype(np.uint8), "JPEG") for stem, mask in masks.items()}
+    splits, said = built(packed(tmp_path, files), on_error="skip")
+    assert rows(splits["train"], "file_name") == [("images/a.jpg",)] and "rounded to black and white" in said
+    np.testing.assert_array_equal(splits["train"][0]["mask"], ids(255))
+
+
+def test_a_picture_is_not_kept_with_one_of_its_two_masks(tmp_path):
+    files = {"a.jpg": photo(), "a_mask.png": mask_file(1), "a_mask_1.png": mask_file(1)}
+    assert bad_inputs(packed(tmp_path, files)) == ["a.jpg: both a_mask.png and a_mask_1.png may be its mask"]
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"image_2/1.jpg": photo(), "label_2/1.txt": "Car 0.00 0 -1.58 587.01 173.33 614.12 200.12"},
+        {"1.jpg": photo(), "1.txt": "377,117,463,117,465,130,378,130,Theatre"},
+        {"1.jpg": photo(), "1.txt": "Human face 1.5 1 30 40\r\n"},
+        {"images/1.jpg": photo(), "Annotation/1.txt": "# Compatible with PASCAL"},
+        {"input/1.jpg": photo(), "target/1.jpg": photo(), "input/1.txt": "a", "target/1.txt": "b"},
+    ],
+)
+def test_what_is_not_taken_for_captions_unasked(tmp_path, files):
+    source = packed(tmp_path, files)
+    with pytest.raises(sdcore.SourceError, match=r"--read-as (yolo or )?captions"):
+        sdcore.prepare(source, dry_run=True)
+    assert sdcore.prepare(source, dry_run=True, read_as="captions").columns[1]["name"] == "caption"
 
 
 def test_bad_masks_fail_by_name_or_are_recorded(tmp_path):

@@ -138,7 +138,7 @@ UNUSABLE = {
     "no file_name": ("csv", "path,age\ndog/2.png,1\n", "no file_name column; it starts with 'path,age'"),
     "empty": ("csv", "", "it is empty"),
     "latin-1": ("csv", CLEAN.encode("latin-1"), "not UTF-8"),
-    "utf-16": ("csv", CLEAN.encode("utf-16"), "not UTF-8"),
+    "utf-16 without its mark": ("csv", CLEAN.encode("utf-16-le"), "not UTF-8"),
     "extra cell": ("csv", "file_name,note\ndog/2.png,big, brown\n", "line 2 has 3 cells"),
     "open quote": ("csv", 'file_name,note\ndog/2.png,"big\ncat/é 1.png,x\n', "line 2 does not parse"),
     "same heading": ("csv", "file_name,Age,age\n", "two columns called 'age'"),

@@ -65,6 +65,7 @@ TABLES = {
     "train.jsonl": "\n".join(map(json.dumps, RECORDS)),
     "train.parquet": parquet(RECORDS),
     "excel.csv": "\ufeffsep=;\r\n" + TRAIN.replace(",", ";").replace("\n", "\r\n").replace("/", "\\"),
+    "wide.csv": TRAIN.replace(",", "\t").encode("utf-16"),
     "titled.csv": "My pets,,\n\n" + TRAIN,
     "names.csv": TRAIN.replace("images/", ""),
     "moved.csv": TRAIN.replace("images/", "/kaggle/input/pets/images/"),
@@ -365,6 +366,83 @@ def test_a_bad_row_of_a_box_costs_its_picture_and_is_named(tmp_path):
         built(tmp_path, files)
     assert rows(built(tmp_path, files, on_error="skip")["train"], "file_name") == [("c.png",)]
     assert list(built(tmp_path, files, boxes="none")["train"]["x1"]) == [1] * 4
+
+
+def boxes_of(row):
+    return {key: list(map(np.ndarray.tolist, map(np.asarray, v))) for key, v in row["objects"].items()}
+
+
+LISTS = [
+    {"image": "a.png", "boxes": [[30, 10, 50, 15], [1, 2, 4, 6]], "labels": ["dog", "cat"], "score": [2, 3]},
+    {"image": "b.png", "boxes": [], "labels": [], "score": []},
+    {"image": "c.png", "boxes": [[1, 2, 4, 6]], "labels": ["cat"], "score": [1]},
+]
+LIST_TABLES = {
+    "a.jsonl": "\n".join(map(json.dumps, LISTS)),
+    "a.csv": "\n".join([",".join(LISTS[0]), *(",".join(f'"{c}"' for c in row.values()) for row in LISTS)]),
+}
+
+
+@pytest.mark.parametrize("name", LIST_TABLES)
+def test_columns_of_lists_are_objects_that_follow_a_flip(tmp_path, name):
+    dataset = built(tmp_path, WIDE | {name: LIST_TABLES[name]})["train"]
+    assert dataset.column_names == ["image", "objects", "file_name"] and not boxes_of(dataset[1])["boxes"]
+    flipped = dataset.with_pipeline([{"type": "RandomHorizontalFlip", "p": 1}])[0]
+    assert boxes_of(flipped) == {
+        "boxes": [[10, 10, 30, 15], [56, 2, 59, 6]],
+        "labels": [1, 0],
+        "score": [2, 3],
+    }
+
+
+def test_boxes_without_a_header_need_the_flag(tmp_path):
+    files = WIDE | {"a.csv": "a.png,30,10,50,15,dog\na.png,1,2,4,6,cat\nb.png,,,,,\nc.png,1,2,4,6,cat\n"}
+    with pytest.raises(sdcore.SourceError, match="may be a box"):
+        built(tmp_path, files)
+    first = built(tmp_path, files, boxes="xyxy")["train"][0]
+    assert boxes_of(first) == {"boxes": [[30, 10, 50, 15], [1, 2, 4, 6]], "labels": [1, 0]}
+
+
+def test_boxes_without_classes_or_known_headings_are_told(tmp_path):
+    lines = "\na.png,RBC,1,2,4,6\na.png,WBC,1,2,4,7\n"
+    source = write_files(tmp_path / "data", WIDE | {"a.csv": "path,cell,Roi.X1,Roi.Y1,Roi.X2,Roi.Y2" + lines})
+    said = told(source)
+    assert "objects also holds cell" in said and "no classes; name a column of them with --label" in said
+    assert boxes_of(sdcore.load("data", split="train")[0])["boxes"] == [[1, 2, 4, 6], [1, 2, 4, 7]]
+    write_files(source, {"a.csv": "path,cell,a,b,c,d" + lines})
+    with pytest.raises(sdcore.UsageError, match="no columns that are known to hold boxes"):
+        prepared(source, boxes="xyxy")
+
+
+@pytest.mark.parametrize(
+    ("heading", "cells", "sizes"),
+    [
+        ("is_training_img", "1 1 0", {"train": 2, "test": 1}),
+        ("is_test", "True False False", {"train": 2, "test": 1}),
+        ("mode", "train val val", {"train": 1, "validation": 2}),
+        ("vehicle", "train train train", {"train": 3}),
+        ("key", "train_1 train_2 test_1", {"train": 3}),
+    ],
+)
+def test_other_columns_of_splits(tmp_path, heading, cells, sizes):
+    table = "\n".join([f"path,{heading}", *map(",".join, zip(PICTURES, cells.split(), strict=True))])
+    plan = sdcore.prepare(write_files(tmp_path / "data", PICTURES | {"all.csv": table}), dry_run=True)
+    assert {each.split: each.num_rows for each in plan.splits} == sizes
+
+
+def test_text_lists_are_tables_when_asked(tmp_path):
+    files = PICTURES | {"train.txt": "images/c.png 1\nimages/a.png 0\n", "val.txt": "images/b.png 1\n"}
+    with pytest.raises(sdcore.SourceError, match="pass --read-as table"):
+        built(tmp_path, files)
+    splits = built(tmp_path, files, read_as="table", label="column_2")
+    assert stored(splits["train"], "image", "label") == [(png(2), 1), (png(0), 0)]
+    assert stored(splits["validation"], "image", "label") == [(png(1), 1)]
+
+
+def test_quotes_between_bars_stay_text(tmp_path):
+    table = 'image| comment\na.png| "Two" men , here\nb.png| "Stop"\n'
+    dataset = built(tmp_path, PICTURES | {"results.csv": table})["train"]
+    assert dataset["comment"] == ['"Two" men , here', '"Stop"']
 
 
 def test_folders_that_only_spread_the_files_are_no_classes(tmp_path):

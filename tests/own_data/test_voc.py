@@ -125,3 +125,20 @@ def test_bad_annotations_fail_by_line_or_are_recorded(tmp_path):
         "JPEGImages/g.jpg",
     ]
     assert rows(built(source, on_error="skip")[0]["train"], "file_name") == [("JPEGImages/a.jpg",)]
+
+
+def test_tables_of_splits_that_are_not_read_get_a_warning(tmp_path):
+    files = {
+        "a.jpg": photo(),
+        "a.xml": voc(("cat", 1, 1, 4, 4)),
+        "train_labels.csv": "",
+        "test_labels.csv": "",
+    }
+    (warning,) = sdcore.prepare(packed(tmp_path, files), dry_run=True).warnings
+    assert "test_labels.csv, train_labels.csv seem to divide it" in warning
+
+
+def test_the_list_of_the_class_train_is_no_split(tmp_path):
+    files = {f"JPEGImages/{n}.jpg": photo() for n in "ab"} | {f"Annotations/{n}.xml": voc() for n in "ab"}
+    files |= {"ImageSets/Main/trainval.txt": "a\nb", "ImageSets/Main/train_train.txt": "a -1"}
+    assert [each.num_rows for each in sdcore.prepare(packed(tmp_path, files), dry_run=True).splits] == [2]

@@ -144,3 +144,10 @@ def test_bad_rows_fail_by_line_or_are_recorded(tmp_path):
 def test_settings_that_leave_doubt_are_refused(tmp_path, files, cause):
     with pytest.raises((sdcore.SourceError, sdcore.BadInput), match=cause):
         built(packed(tmp_path, files | {"images/a.jpg": photo(), "labels/a.txt": ROW}))
+
+
+def test_keypoints_are_no_polygon_without_a_settings_file(tmp_path):
+    files = {"images/a.jpg": photo(), "labels/a.txt": f"{ROW.strip()} 0.4 0.4 2 0 0 0\n"}
+    splits, said = built(packed(tmp_path, files))
+    objects = splits["train"][0]["objects"]
+    assert objects["boxes"].tolist() == [BOX] and "masks" not in objects and "keypoints are not read" in said

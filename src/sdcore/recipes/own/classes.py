@@ -13,7 +13,7 @@ from sdcore.features.media import MEDIA
 from sdcore.features.scalar import ClassLabel, Value
 from sdcore.recipes.base import Split
 from sdcore.recipes.own.columns import TypedColumn, free_names
-from sdcore.recipes.own.doubts import check_class_folders
+from sdcore.recipes.own.doubts import check_captioned_folders, check_class_folders
 from sdcore.recipes.own.listing import Listing, as_text, content, digest, entries
 from sdcore.recipes.own.metadata import Metadata, UnmatchedRow
 from sdcore.recipes.own.names import is_just_pictures
@@ -39,6 +39,8 @@ class ClassFolders(Reader):
         self.tree = self._tree()
         is_last_resort = reading.reader == "classes" and not reading.read_as
         self._doubts = check_class_folders(scan, self.listing, self.tree) if is_last_resort else []
+        if reading.reader == "captions" and not reading.read_as:
+            check_captioned_folders(scan, self.listing, self.tree)
         self._undescribed = self.metadata.match(self.listing.names)
         self.rows: Counter[str] = Counter()
         self._unlabelled = 0

@@ -48,7 +48,7 @@ class Delimited:
         self._has_header = bool(named) or self._is_header(header, body)
         if not self._has_header:
             self.notes.append(f"{shown} has no header, so its columns are called column_1 and so on")
-        self._quotes_are_text = self._delimiter == "\t" and self._has_literal_quotes(len(header))
+        self._quotes_are_text = self._delimiter in "\t|" and self._has_literal_quotes(len(header))
         if self._quotes_are_text:
             self.notes.append(f"{shown} does not quote its cells, so its quotation marks are kept as text")
 
@@ -62,7 +62,7 @@ class Delimited:
             records = itertools.chain([first], records)
         # Tables that were joined with `cat` repeat their header. In a lone column it may be a value.
         repeated = header if self._has_header and (len(names) > 1 or names == ["file_name"]) else None
-        cell_type = Untyped if self._delimiter == "," else Regional
+        cell_type = Untyped if self._delimiter in ", " else Regional
         for number, cells, lines in records:
             if cells == repeated or not "".join(cells).strip():
                 continue
@@ -127,7 +127,9 @@ class Delimited:
             return False
         records = self._records(quotes_are_text=False)
         try:
-            return not all(_is_quoted_by_need(cells, lines, width) for _, cells, lines in records)
+            return not all(
+                _is_quoted_by_need(cells, lines, width, self._delimiter) for _, cells, lines in records
+            )
         except SourceError:
             return True
 
@@ -154,17 +156,19 @@ def names_media(cell: str) -> bool:
     return posixpath.splitext(cell.strip())[1].lower() in KIND_OF_SUFFIX
 
 
-def _is_quoted_by_need(cells: list[str], lines: list[str], width: int) -> bool:
+def _is_quoted_by_need(cells: list[str], lines: list[str], width: int, delimiter: str) -> bool:
     """Whether a program that quotes would have written this record so."""
     text = "".join(lines)
     if '"' not in text:
         return True
-    if len(lines) > 1 or text.count("\t") >= len(cells):
-        # A cell holds a tab or a line break, unless each line is a whole row.
-        return any(line.count("\t") != width - 1 for line in lines if line.strip())
+    if len(lines) > 1 or text.count(delimiter) >= len(cells):
+        # A cell holds the delimiter or a line break, unless each line is a whole row.
+        return any(line.count(delimiter) != width - 1 for line in lines if line.strip())
     return all(
-        '"' not in cell if raw == cell else not cell or names_media(cell) or '"' in cell or "," in cell
-        for raw, cell in zip(text.rstrip("\r\n").split("\t"), cells, strict=True)
+        '"' not in cell
+        if raw.lstrip(" ") == cell.lstrip(" ")
+        else not cell or names_media(cell) or '"' in cell or "," in cell
+        for raw, cell in zip(text.rstrip("\r\n").split(delimiter), cells, strict=True)
     )
 
 
@@ -196,7 +200,9 @@ def _plain_header(head: dict[int, str], shown: str) -> tuple[int, str]:
     # Text may be full of a character that its header does not have.
     delimiter = max(_DELIMITERS, key=lambda mark: shape(mark)[0] + (mark in first) / 2)
     if (usual == "\t" and usual in first) or not (shape(delimiter)[0] or delimiter in first):
-        delimiter = usual
+        # A list such as `cat/1.jpg 0`.
+        is_list = shown.lower().endswith(".txt") and names_media([*head.values()][-1].partition(" ")[0])
+        delimiter = " " if is_list else usual
     width = shape(delimiter)[1]
     for skipped, line in itertools.islice(head.items(), _HEADER_WITHIN_LINES):
         cells = _cells(line, delimiter)

@@ -19,12 +19,14 @@ from sdcore.recipes.own.names import (
     is_just_split,
     is_never_a_class,
     is_plain_pictures,
+    is_submission,
     split_folders,
     split_named,
     without_roles,
     words,
 )
 from sdcore.recipes.own.scan import Scan, is_metadata
+from sdcore.recipes.own.tables import TABLE_ENDINGS
 from sdcore.recipes.own.tree import SPLITS, FolderTree
 from sdcore.sources.archives.split_folders import SPLIT_OF_FOLDER
 
@@ -57,17 +59,27 @@ Doubts = Iterator[tuple[str, str]]
 def check_class_folders(scan: Scan, listing: Listing, tree: FolderTree) -> list[str]:
     """Returns the signs that are too weak to stop a build."""
     weak: list[str] = []
-    for sign, advice in chain(
-        _role_doubts(listing),
-        _split_doubts(tree),
-        _pair_doubts(scan, listing, tree),
-        _file_doubts(scan, listing, tree, weak),
-    ):
+    _stop(
+        scan, chain(_folder_doubts(scan, listing, tree), _file_doubts(scan, listing, tree, weak)), "classes"
+    )
+    return weak
+
+
+def check_captioned_folders(scan: Scan, listing: Listing, tree: FolderTree) -> None:
+    """Captions do not make classes of `input` and `target`."""
+    _stop(scan, _folder_doubts(scan, listing, tree), "captions")
+
+
+def _folder_doubts(scan: Scan, listing: Listing, tree: FolderTree) -> Doubts:
+    return chain(_role_doubts(listing), _split_doubts(tree), _pair_doubts(scan, listing, tree))
+
+
+def _stop(scan: Scan, doubts: Doubts, reader: str) -> None:
+    for sign, advice in doubts:
         raise SourceError(
             f"{scan.source} does not look like plain class folders: {sign}",
-            f"{advice}; or pass --read-as classes to take the folders as they are and ignore the rest",
+            f"{advice}; or pass --read-as {reader} to take the folders as they are and ignore the rest",
         )
-    return weak
 
 
 def _stem(name: str) -> str:
@@ -178,7 +190,8 @@ def _file_doubts(scan: Scan, listing: Listing, tree: FolderTree, weak: list[str]
     known = {key for name in listing.names for key in (_stem(name), name.rpartition("/")[2])}
     if beside := [name for name in others if name.lower().endswith(_SIDECARS) and _own_stem(name) in known]:
         reader = _READER_OF_SIDECAR.get(posixpath.splitext(beside[0])[1].lower())
-        advice = f"pass --read-as {reader}" if reader else "list what they say in a CSV for --read-as table"
+        advice = "list what they say in a CSV for --read-as table"
+        advice = f"pass --read-as {reader} if they are that, or {advice}" if reader else advice
         found = f"{len(beside):,}, such as {as_text(beside[0])}"
         folder = posixpath.dirname(beside[0])
         if 2 * len(beside) >= len(listing) or (_LABELS.search(folder) and folder not in tree.places):
@@ -186,22 +199,29 @@ def _file_doubts(scan: Scan, listing: Listing, tree: FolderTree, weak: list[str]
         weak.append(f"ignored files that have the names of media: {found}; to read them, {advice}")
     has_classes = len(tree.classes) > 1
     rest = [name for name in others if _own_stem(name) not in known]
-    advice = "pass --read-as table for a CSV, TSV, JSONL or Parquet table"
     for entry in scan.open([name for name in rest if name.lower().endswith(_TEXT_TABLES)][:_LOOKED_AT]):
         said = words(_stem(entry.name))
         # Beside true classes, a plain list of files or of their checksums adds nothing.
         is_plain = entry.member.suffix == ".txt" and not split_named(_stem(entry.name))
+        if has_classes and is_submission(entry.name):
+            continue
         if {"readme", "license"} & set(said) or (has_classes and is_plain and MASK_WORDS.isdisjoint(said)):
             continue
         cells = _CELL.findall(entry.member.open().read(_HEAD).decode("utf-8-sig", "replace"))
         named = {part for cell in cells for part in (cell.strip(), *cell.split()) if part in known}
         # Any table has small numbers.
         if 2 * sum(len(part) > 4 or not part.isdigit() for part in named) >= min(len(listing), 8):
-            yield f"{as_text(entry.name)} names its media, and would be ignored", advice
+            yield f"{as_text(entry.name)} names its media, and would be ignored", _table_advice(entry.name)
     for name in () if has_classes else rest:
         stem = _stem(name)
         if is_just_split(stem) or _LABELS.search(name) or not MASK_WORDS.isdisjoint(words(stem)):
-            yield f"{as_text(name)} seems to hold the labels, and would be ignored", advice
+            yield f"{as_text(name)} seems to hold the labels, and would be ignored", _table_advice(name)
+
+
+def _table_advice(name: str) -> str:
+    if name.lower().endswith((*TABLE_ENDINGS, ".txt")):
+        return "pass --read-as table to read it"
+    return "save it as a CSV or JSONL table with a column of file names"
 
 
 def _own_stem(name: str) -> str:

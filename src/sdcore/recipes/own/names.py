@@ -91,6 +91,11 @@ def is_trainval(name: str) -> bool:
     return "".join(words(name)) in ("trainval", "trainvalid", "trainvalidation")
 
 
+def is_submission(path: str) -> bool:
+    """A competition's sample of an answer, whose labels are placeholders."""
+    return "submission" in path.rpartition("/")[2].lower()
+
+
 def is_just_pictures(name: str) -> bool:
     """Such as `images` and `JPEGImages`."""
     return not without_roles(name) and not PICTURE_WORDS.isdisjoint(words(name))

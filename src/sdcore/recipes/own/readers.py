@@ -7,6 +7,7 @@ from pathlib import Path
 from sdcore.arguments import choice
 from sdcore.errors import SourceError, UsageError
 from sdcore.recipes.own.annotated.coco_file import is_coco
+from sdcore.recipes.own.names import is_just_pictures
 from sdcore.recipes.own.reader import Reader
 from sdcore.recipes.own.scan import Scan, scan
 from sdcore.store.manifest import Reading
@@ -61,6 +62,9 @@ def _scan_around(path: Path) -> Scan | None:
             return None
     top = path.parent.parent if path.parent.name.lower() in _FOLDERS_OF_ANNOTATIONS else path.parent
     found = scan(top)
+    # As from `gt/boxes.json` to `images`. Any other parent may be a home, and is not searched.
+    if not found.media["image"] and any(is_just_pictures(child.name) for child in top.parent.glob("*")):
+        found = scan(top := top.parent)
     found.chosen = path.relative_to(top).as_posix()
     return found
 

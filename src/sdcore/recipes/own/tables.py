@@ -1,5 +1,6 @@
 """Reads the rows of a CSV, TSV, JSONL or Parquet file, each with its place in the file."""
 
+import codecs
 import csv
 import io
 import json
@@ -62,10 +63,7 @@ def json_object(text: str | bytes) -> Row:
 
 
 def _lines(member: Member, shown: str) -> Iterator[str]:
-    with (
-        reading(member.where),
-        io.TextIOWrapper(decompressed(member.open()), "utf-8-sig", newline="") as text,
-    ):
+    with reading(member.where), _text(member) as text:
         try:
             for number, line in enumerate(iter(lambda: text.readline(MAX_ROW_CHARACTERS + 1), ""), 1):
                 if len(line) > MAX_ROW_CHARACTERS:
@@ -80,6 +78,13 @@ def _lines(member: Member, shown: str) -> Iterator[str]:
             raise SourceError(
                 f"{shown} is not UTF-8 text ({error})", 'save it as UTF-8; Excel calls that "CSV UTF-8"'
             ) from error
+
+
+def _text(member: Member) -> io.TextIOWrapper:
+    stream = member.open()
+    # Excel's "Unicode Text" and PowerShell's `>` write UTF-16, which its first bytes tell for certain.
+    is_wide = stream.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+    return io.TextIOWrapper(decompressed(stream), "utf-16" if is_wide else "utf-8-sig", newline="")
 
 
 def _json_rows(lines: Iterator[str], shown: str, names_files: bool) -> Iterator[tuple[int, Row]]:

@@ -21,8 +21,10 @@ from sdcore.features.scalar import Value
 from sdcore.recipes.base import Split
 from sdcore.recipes.own.annotated.pairing import File, Splits, files
 from sdcore.recipes.own.listing import as_text, content, digest
+from sdcore.recipes.own.names import split_named
 from sdcore.recipes.own.reader import Reader
 from sdcore.recipes.own.scan import Scan, is_metadata
+from sdcore.recipes.own.tables import TABLE_ENDINGS
 from sdcore.recipes.own.tree import SPLITS
 from sdcore.schema import DatasetInfo, Features
 from sdcore.store.manifest import Reading
@@ -59,8 +61,10 @@ class Annotated(Reader):
         super().__init__(scan, reading)
         self.pictures = list(files(scan.media["image"]))
         if not self.pictures:
+            hint = "give the folder that holds annotations and pictures"
             raise SourceError(
-                f"{scan.source} holds no pictures", "give the folder that holds annotations and pictures"
+                f"{scan.source} holds no pictures",
+                f"move {as_text(scan.chosen)} into the folder that holds them" if scan.chosen else hint,
             )
         self.splits = Splits(scan)
         self.notes: list[str | Caution] = []
@@ -73,8 +77,9 @@ class Annotated(Reader):
         columns = self._read()
         if not self._rows and not self._faults:
             raise SourceError(
-                f"{scan.source} holds no pictures with {reading.reader} annotations",
-                "leave out --read-as, or pass --read-as classes to take the pictures alone",
+                f"read as {reading.reader}, {scan.source} holds no annotated picture in any split",
+                "check the names of its files and any lists such as train.txt, or pass --read-as classes to "
+                "take the pictures alone",
             )
         picture = MEDIA["image"].feature(0)
         self.features = Features({"image": picture, **columns, "file_name": Value("string")})
@@ -194,7 +199,7 @@ class Annotated(Reader):
 
     def _findings(self) -> Iterator[str | Caution]:
         counts = ", ".join(f"{split} {self._counts[split]:,}" for split in self._splits())
-        yield f"found {self._counts.total():,} images: {counts}"
+        yield f"found {self._counts.total():,} image{'s' * (self._counts.total() != 1)}: {counts}"
         for column, feature in self.features.items():
             if names := feature.counted_classes or getattr(feature, "names", None):
                 yield f"{len(names):,} class{'es' * (len(names) > 1)} in {column}: {first_few(names)}"
@@ -210,6 +215,12 @@ class Annotated(Reader):
         others = [name for name in self.scan.others.names if name not in self.used]
         if tables := list(filter(is_metadata, others)):
             yield Caution(f"{as_text(tables[0])} is not read beside {self.reading.reader} annotations")
+        lists = [n for n in others if n.lower().endswith(TABLE_ENDINGS) and split_named(n.rpartition("/")[2])]
+        if lists[1:] and len(self._splits()) == 1:
+            yield Caution(
+                f"all is one split, though {first_few([as_text(name) for name in lists])} seem to divide it: "
+                "--read-as table reads those instead"
+            )
         for kind in self.scan.media.keys() - {"image"}:
             others += self.scan.media[kind].names
         yield from self.scan.left_out(Counter(posixpath.splitext(name)[1].lower() for name in others))

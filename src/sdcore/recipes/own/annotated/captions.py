@@ -1,5 +1,6 @@
 """`--read-as captions`: class folders, or none, in which a text file has the name of each media file."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,12 +14,15 @@ from sdcore.recipes.own.annotated.pairing import File, Pairing, files
 from sdcore.recipes.own.classes import ClassFolders
 from sdcore.recipes.own.listing import Listing, digest
 from sdcore.recipes.own.metadata import UnmatchedRow
-from sdcore.recipes.own.names import words
+from sdcore.recipes.own.names import MASK_WORDS, words
 from sdcore.recipes.own.scan import Scan, is_metadata
 from sdcore.recipes.own.tables import Row
 
 _SUFFIXES = (".txt", ".caption")
 _NO_CAPTIONS = {"readme", "license", "licence", "notes", "classes", "credits"}
+# Four numbers in a row, after a name at most, as in KITTI's and ICDAR's lines of boxes.
+_COORDINATES = re.compile(rb"^(?:\S*[ \t,]+){0,2}?(?:-?[0-9][0-9.e-]*(?:[ \t,;]+|\r?$)){4}", re.M)
+_LOOKED_AT = 20
 
 
 def _paired(scan: Scan) -> dict[File, list[File]]:
@@ -28,14 +32,25 @@ def _paired(scan: Scan) -> dict[File, list[File]]:
     return {file: pairing.mirrored(file) for file in texts}
 
 
+def _may_describe(text: File, media: File) -> bool:
+    """A text in `labels` or `annotations` is hardly a caption, unless its picture lies there too."""
+    return MASK_WORDS.isdisjoint({*words(text.folder)} - {*words(media.folder)})
+
+
 class Captions(ClassFolders):
     YIELDS_TO = ("hf", "webdataset", "table", "coco", "yolo", "voc")
 
     @classmethod
     def claims(cls, scan: Scan) -> str | None:
-        # A text in `labels` is hardly a caption.
-        paired = [f for f, found in _paired(scan).items() if found and "labels" not in words(f.folder)]
-        return paired[0].shown if paired and 2 * len(paired) >= len(scan.media[scan.kind]) else None
+        paired = [file for file, found in _paired(scan).items() if found and _may_describe(file, found[0])]
+        if not paired or 2 * len(paired) < len(scan.media[scan.kind]):
+            return None
+        if scan.kind != "series":
+            sample = scan.open(file.name for file in paired[:: len(paired) // _LOOKED_AT + 1])
+            texts = [text for entry in sample if (text := entry.member.open().read(256).strip())]
+            if 2 * sum(bool(_COORDINATES.search(text)) for text in texts) > len(texts):
+                return None
+        return paired[0].shown
 
     def _listing(self) -> Listing:
         listing, paired = super()._listing(), _paired(self.scan)

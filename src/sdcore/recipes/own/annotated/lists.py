@@ -60,7 +60,8 @@ def _numbered_names(lines: list[str], file: File) -> list[str]:
 
 def split_lists(candidates: Iterable[File]) -> Mapping[File, str]:
     """`train.txt`, `val.txt` and the like. `trainval.txt` stands in for a folder's missing `train.txt`."""
-    candidates = list(candidates)
+    # VOC has a list for each class, and `train_train.txt` is that of trains.
+    candidates = [file for file in candidates if not file.stem.startswith("train_train")]
     lists = {file: split_named(file.stem) or "" for file in candidates if is_just_split(file.stem)}
     with_train = {file.folder for file, split in lists.items() if split == "train"}
     both = [file for file in candidates if is_trainval(file.stem)]

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any, ClassVar
@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from sdcore.errors import BadInput, SourceError
-from sdcore.events import first_few
+from sdcore.events import Caution, first_few
 from sdcore.features import Feature
 from sdcore.features.annotations import Mask
 from sdcore.features.image.decoding import load_picture
@@ -18,9 +18,10 @@ from sdcore.features.image.encoding import file_bytes
 from sdcore.features.image.feature import Image
 from sdcore.features.image.planes import given_plane
 from sdcore.features.scalar import ClassLabel
-from sdcore.recipes.own.annotated.base import Annotated, Fault, lines_of, no_picture
+from sdcore.recipes.own.annotated.base import Annotated, Fault, lines_of, no_picture, some
 from sdcore.recipes.own.annotated.lists import class_lines, split_lists
-from sdcore.recipes.own.annotated.pairing import File, Pairing, files, twin
+from sdcore.recipes.own.annotated.pairing import File, Pairing, files, holds_pictures, twin
+from sdcore.recipes.own.annotated.shades import are_blurred, are_levels, black_or_white
 from sdcore.recipes.own.listing import as_text, content
 from sdcore.recipes.own.names import (
     DEPTH_WORDS,
@@ -38,6 +39,7 @@ _VOC_CLASSES = """aeroplane bicycle bird boat bottle bus car cat chair cow dinin
     person pottedplant sheep sofa train tvmonitor"""
 VOC_CLASSES = _VOC_CLASSES.split()
 _SAMPLED = 32
+_FEW_IDS = 32
 # What the public sets and the labelling tools put beside their class ids.
 _NO_CLASS_IDS = re.compile(r"SegmentationObject|Visuali[sz]ation/|_gt(Fine|Coarse)_(?!labelIds)")
 # A line of CVAT's labelmap.txt.
@@ -77,6 +79,8 @@ def by_role(pictures: Iterable[File]) -> dict[str, list[File]]:
 
 class Masks(Annotated):
     YIELDS_TO: ClassVar[tuple[str, ...]] = ("hf", "webdataset", "table", "coco", "yolo", "voc")
+    _colours: Sequence[list[int]] = ()
+    _rounds_jpegs = False
 
     @classmethod
     def claims(cls, scan: Scan) -> str | None:
@@ -90,7 +94,7 @@ class Masks(Annotated):
         pairing = Pairing(roles["image"])
         paired = [file for file in others if pairing.mirrored(file)]
         if 2 * len(paired) < len(others):
-            return None
+            return _sign_of_loose_pairs(scan, others, pairing)
         # The photos of the class `face_mask` may be numbered as those of `face` are.
         steps = pairing.mirrored(paired[0])[0].folder.split("/")
         is_plain = any(map(is_plain_pictures, steps)) or is_just_split(steps[-1])
@@ -98,12 +102,15 @@ class Masks(Annotated):
 
     def _read(self) -> dict[str, Feature]:
         roles = by_role(self.pictures)
-        if not roles["mask"] and not roles["depth"]:
+        if not roles["mask"] and not roles["depth"] and any(f.suffix != ".png" for f in roles["image"]):
             # As in `1.jpg` beside `1.png`.
             roles["mask"] = [file for file in roles["image"] if file.suffix == ".png"]
             roles["image"] = [file for file in roles["image"] if file.suffix != ".png"]
+        further = _further_masks(roles)
         pairing = Pairing(roles["image"])
         columns = {role: self.paired(roles[role], pairing) for role in ("mask", "depth") if roles[role]}
+        for masks in columns.get("mask", {}).values():
+            masks += further.get((masks[0].folder, masks[0].stem), [])
         annotated = {picture for found in columns.values() for picture in found}
         places = self.placed(roles["image"], annotated, "Segmentation")
         classes = _classes_of_folders(places, bool(self.scan.wrapper))
@@ -116,7 +123,6 @@ class Masks(Annotated):
                 cells = {"label": classes[picture.folder]} if classes else {}
                 self.add(split, picture, " and ".join(file.shown for file in own.values()), cells, own)
         features: dict[str, Feature] = {}
-        self._colours: list[list[int]] = []
         if "mask" in columns:
             features["mask"] = self.mask_feature(roles["mask"], self.listed_classes())
         if "depth" in columns:
@@ -195,18 +201,61 @@ class Masks(Annotated):
         if names is None and all(re.search(r"VOC20(0[7-9]|1[012])/", f"{self.path}/{f.path}") for f in masks):
             return Mask(["background", *VOC_CLASSES])
         ids = {number for each in _ids_of(self.scan, masks) for number in each}
-        if ids - {0} == {255} and not self._colours:
-            self.notes.append("the masks hold 0 and 255, so 255 is a class and is not ignored")
+        jpegs = [file for file in masks if file.suffix in (".jpg", ".jpeg")]
+        if jpegs and ids <= {0, 255} and not self._colours:
+            self._rounds_jpegs, ids = True, {0, 255}
+            shown = some([file.shown for file in jpegs])
+            self.notes.append(Caution(f"masks that are JPEGs are rounded to black and white: {shown}"))
+        if not self._colours and (ids - {0} == {255} or (not names and are_levels(ids))):
+            *greys, _ = map(str, sorted({0, *ids}))
+            self.notes.append(
+                f"the masks hold {', '.join(greys)} and 255, so 255 is a class and is not ignored"
+            )
+            return Mask(ignore=None)
+        if not names and are_blurred(ids):
+            self.notes.append(
+                Caution(
+                    f"the masks hold {len(ids)} greys up to 255, as from blurred edges. They are kept, and "
+                    "none is ignored; for two classes, take mask > 127"
+                )
+            )
             return Mask(ignore=None)
         return Mask(names, ignore=None if len(names or ()) > 255 else 255)
 
     def _settings(self) -> Any:
-        return self._colours
+        return self._rounds_jpegs or list(self._colours)
 
     def _completed(self, row: dict[str, Any]) -> dict[str, Any]:
         if self._colours and row.get("mask"):
             row["mask"] = _ids_of_colours(row["mask"], self._colours)
+        elif self._rounds_jpegs and row.get("mask"):
+            rounded = black_or_white(file_bytes(row["mask"]))
+            row["mask"] = row["mask"] if rounded is None else rounded
         return row
+
+
+def _sign_of_loose_pairs(scan: Scan, masks: list[File], pairing: Pairing) -> str | None:
+    """`PedMasks` does not mirror `PNGImages`, so the masks must also hold no more than a few ids."""
+    found = {file: pairing.pictures_of(file) for file in masks}
+    paired = [file for file, each in found.items() if len(each) == 1 and holds_pictures(each[0].folder)]
+    if 2 * len(paired) < len(masks):
+        return None
+    return paired[0].shown if 0 < max(map(len, _ids_of(scan, paired)), default=0) <= _FEW_IDS else None
+
+
+def _further_masks(roles: dict[str, list[File]]) -> dict[tuple[str, str], list[File]]:
+    """Takes `1_mask_2` out of the pictures, and files it under the folder and stem of `1_mask`."""
+    masks = {(file.folder, file.stem) for file in roles["mask"]}
+    further: dict[tuple[str, str], list[File]] = defaultdict(list)
+    pictures = []
+    for file in roles["image"]:
+        stem, _, number = file.stem.rpartition("_")
+        if number.isdigit() and (file.folder, stem) in masks:
+            further[file.folder, stem].append(file)
+        else:
+            pictures.append(file)
+    roles["image"] = pictures
+    return further
 
 
 def _ids_of(scan: Scan, masks: list[File]) -> Iterator[list[int]]:
@@ -233,11 +282,12 @@ def only(found: list[File], picture: File, what: str) -> File:
         hint = f"add its {what}, or pass --on-error skip; --read-as classes takes the pictures alone"
         raise Fault(picture.shown, f"it has no {what}", hint)
     if len(found) > 1:
-        raise Fault(picture.shown, f"both {found[0].shown} and {found[1].shown} may be its {what}")
+        hint = "merge them or move one away, or list the pairs in a CSV for --read-as table"
+        raise Fault(picture.shown, f"both {found[0].shown} and {found[1].shown} may be its {what}", hint)
     return found[0]
 
 
-def _ids_of_colours(file: Any, colours: list[list[int]]) -> Any:
+def _ids_of_colours(file: Any, colours: Sequence[list[int]]) -> Any:
     picture = load_picture(file_bytes(file))
     if picture.mode not in ("RGB", "RGBA"):
         return file

@@ -58,6 +58,7 @@ class Yolo(Annotated):
         self._highest = 0
         pairing = Pairing(self.pictures)
         texts = self.contents(file for file in files(self.scan.others, ".txt") if not is_name_list(file))
+        self._has_keypoints = "kpt_shape" in self._given or any(map(_starts_with_pose, texts.values()))
         labels: dict[File, list[File]] = defaultdict(list)
         doubtful: dict[File, Fault] = {}
         for file, data in texts.items():
@@ -100,7 +101,7 @@ class Yolo(Annotated):
             self.notes.append(f"lines of more than four coordinates are polygons: {self._seen['polygon']:,}")
         if self._seen["polygon"] and self._seen["box"]:
             self.notes.append(Caution(f"boxes among the polygons get an empty mask: {self._seen['box']:,}"))
-        if "kpt_shape" in self._given:
+        if self._has_keypoints:
             self.notes.append(Caution("keypoints are not read, only their boxes"))
 
     def _settings_file(self) -> tuple[File, dict[str, Any]]:
@@ -205,7 +206,7 @@ class Yolo(Annotated):
                 raise Fault(
                     where, f"the class {line.split()[0]} is unknown: {self._file.shown} has no such number"
                 )
-            if len(numbers) == 4 or (len(numbers) > 4 and "kpt_shape" in self._given):
+            if len(numbers) == 4 or (len(numbers) > 4 and self._has_keypoints):
                 x, y, width, height = numbers = numbers[:4]
                 box, polygons = [x - width / 2, y - height / 2, x + width / 2, y + height / 2], []
             elif len(numbers) >= 6 and len(numbers) % 2 == 0:
@@ -230,6 +231,15 @@ class Yolo(Annotated):
         if not self._seen["polygon"]:
             del row["objects"]["masks"]
         return row
+
+
+def _starts_with_pose(data: bytes) -> bool:
+    """After its box, each keypoint has a third number. A 2 there means visible, and is no polygon's."""
+    flags = (numbers := data.partition(b"\n")[0].split())[7::3]
+    try:
+        return len(numbers) % 3 == 2 and 2 in (said := set(map(float, flags))) and said <= {0, 1, 2}
+    except ValueError:
+        return False
 
 
 class _Paths:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from sdcore.errors import SourceError
 from sdcore.extras import require
 from sdcore.recipes.own.listing import Entry, as_text
 from sdcore.sources.archives import Member
@@ -45,6 +46,10 @@ class Stored:
 
 def listed(entry: Entry) -> Iterator[Stored]:
     member = entry.member
+    if member.size < 1024 and member.read().startswith(b"version https://git-lfs"):
+        raise SourceError(
+            f"{member.where} is a pointer of Git LFS, not the data", "run `git lfs pull` in the clone"
+        )
     if member.suffix in (".npy", ".npz"):
         for inner in member.members() if member.suffix == ".npz" else [member]:
             shape, _, dtype = npy_header(inner.open(), inner.where)

@@ -34,6 +34,7 @@ _HEADINGS = {
     "bbox": None,
 }
 _ALWAYS_OF_OBJECTS = ("area", "iscrowd", "difficult", "category_id", "truncated", "occluded", "segmentation")
+_UNHEADED = [f"column_{n}" for n in range(1, 7)]
 _LINES_NAMED = 30
 
 
@@ -42,13 +43,25 @@ def box_headings(table: Table) -> tuple[list[str], str | None]:
     if next(iter(table.kinds.values()), None) != "image":
         return [], None
     # Of width and bbox_width, the longer is the box's.
-    bare = {re.sub(r"^b?box(?=.)|[ _-]", "", h): h for h in sorted(table.headings, key=len)}
+    bare = {re.sub(r"^(b?box|roi)(?=.)|[ _-]", "", h): h for h in sorted(table.headings, key=len)}
     for names, written in _HEADINGS.items():
         headings = [bare.get(name, "") for name in names.split()]
         # With a third point they are landmarks.
         if all(headings) and "x3" not in bare and _holds_boxes(table, headings):
             return headings, written
+    # Keras RetinaNet's tables have no header: a path, two corners and a class.
+    if table.headings == _UNHEADED:
+        boxes = [box for row in table.head if (box := _box(row, _UNHEADED[1:5])) is not None]
+        if boxes and 2 * sum(_is_sound(box) and min(box[2:]) > 1 for box in boxes) > len(boxes):
+            return _UNHEADED[1:5], None
     return [], None
+
+
+def class_heading(table: Table) -> str | None:
+    """Of the boxes, where no column is the label."""
+    if table.headings == _UNHEADED:
+        return _UNHEADED[-1]
+    return "name" if "name" in {*table.headings} - {*table.kinds} else None
 
 
 def _holds_boxes(table: Table, headings: list[str]) -> bool:

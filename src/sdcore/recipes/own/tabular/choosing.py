@@ -8,7 +8,7 @@ from sdcore.events import Caution, first_few
 from sdcore.recipes.own.columns import column_name
 from sdcore.recipes.own.file_columns import ARRAY_ENDINGS, names_mask
 from sdcore.recipes.own.listing import as_text
-from sdcore.recipes.own.names import split_named
+from sdcore.recipes.own.names import is_submission, split_named
 from sdcore.recipes.own.scan import Scan, is_metadata
 from sdcore.recipes.own.tables import TABLE_ENDINGS
 from sdcore.recipes.own.tabular.box_rows import box_headings
@@ -40,7 +40,8 @@ def sign_of_tables(scan: Scan) -> str | None:
         return next((as_text(name) for name in names if not _describes_arrays(scan, name)), None)
     finder, has_classes = Finder(scan), len(folder_tree(scan).classes) > 1
     linked = []
-    for name in names[:_MOST_TRIED]:
+    # Beside classes, a sample of an answer says nothing.
+    for name in [name for name in names[:_MOST_TRIED] if not (has_classes and is_submission(name))]:
         try:
             table = Table(scan, name)
             table.link(finder, None)
@@ -92,7 +93,8 @@ def _named_files(tables: list[Table], finder: Finder) -> Iterator[object]:
 
 def chosen_tables(scan: Scan, finder: Finder, media: str | None, notes: list[str | Caution]) -> list[Table]:
     tables, errors = [], []
-    for name in scan.named(*TABLE_ENDINGS):
+    # Only --read-as table leads here with nothing but lists such as train.txt.
+    for name in scan.named(*TABLE_ENDINGS) or scan.named(".txt"):
         try:
             tables.append(Table(scan, name))
         except SourceError as error:
@@ -133,7 +135,7 @@ def _linked(scan: Scan, tables: list[Table], finder: Finder, media: str | None) 
         return [table for table in tables if table.kinds]
     if paths := first.path_headings:
         raise SourceError(
-            f"{first.shown} names files such as {first.texts(paths[0])[0]!r}, and none of the first is there",
+            f"{first.shown} names files such as {first.texts(paths[0])[0]!r}, and they are not there",
             f"give the folder that holds both the table and the files, or pass --media {NO_MEDIA} to keep "
             "the names as text",
         )

@@ -1,8 +1,10 @@
 """The `objects` of a table's rows, as Hugging Face's image folders have them: boxes and their classes."""
 
+import ast
 import json
 import reprlib
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -13,7 +15,7 @@ from sdcore.errors import BadInput, SourceError
 from sdcore.events import Caution, first_few
 from sdcore.features.annotations.objects import Objects
 from sdcore.features.scalar import Value
-from sdcore.recipes.own.columns import ColumnSurvey, column_name
+from sdcore.recipes.own.columns import ColumnSurvey, column_name, is_filled
 from sdcore.recipes.own.labels import Labels, spelling_cautions, written_label
 from sdcore.recipes.own.tables import Row
 
@@ -41,6 +43,46 @@ def lists_of(cell: Any) -> Row | None:
         return None
     lists = {column_name(key): values for key, values in cell.items()}
     return lists if any(key in lists for key in _BOX_KEYS) else None
+
+
+def headings_of_lists(rows: list[Row]) -> list[str]:
+    """Where a row has a list of boxes in one column, that column and those with an entry for each box."""
+    for key in _BOX_KEYS:
+        filled = [(row, boxes) for row in rows if (boxes := _list_in(row.get(key)))]
+        if filled and all(isinstance(b, list) and len(b) == 4 for _, boxes in filled for b in boxes):
+            # Where all rows have as many boxes, any list may have that length by chance.
+            is_telling = len({len(boxes) for _, boxes in filled}) > 1
+            known = (key, *_CLASS_KEYS, *_MASK_KEYS, *_USUAL, "area")
+            return [
+                heading
+                for heading in filled[0][0]
+                if (is_telling or heading in known)
+                and 2 * sum(len(_list_in(row.get(heading))) == len(boxes) for row, boxes in filled)
+                > len(filled)
+            ]
+    return []
+
+
+def gathered(row: Row, headings: list[str], class_heading: str | None) -> Row:
+    """The row with those columns as one cell, `objects`."""
+    lists = {heading: row.get(heading) for heading in headings}
+    # What is no list is passed on, to be named as a fault.
+    lists = {
+        h: _list_in(cell) or (cell if is_filled(cell) and cell != "[]" else []) for h, cell in lists.items()
+    }
+    if class_heading:
+        classes = lists.pop(class_heading)
+        lists = {"object_category" if h == "category" else h: cell for h, cell in lists.items()}
+        lists["category"] = classes
+    return {heading: cell for heading, cell in row.items() if heading not in headings} | {"objects": lists}
+
+
+def _list_in(cell: Any) -> list[Any]:
+    """pandas writes a list into a CSV as Python does."""
+    if isinstance(cell, str) and cell.startswith("["):
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            cell = ast.literal_eval(cell) if "'" in cell else json.loads(cell)
+    return cell if isinstance(cell, list) else []
 
 
 class ObjectColumn:
@@ -148,6 +190,10 @@ class ObjectColumn:
         line += " from 0 to 1" * self._is_relative
         in_doubt = self._boxes and self._all_corners and not self._given and self._written == "xywh"
         yield Caution(f"{line}; if they are corners, pass --boxes xyxy") if in_doubt else line
+        if kept := list(self._extra_columns):
+            yield f"objects also holds {first_few(kept, 30)}"
+            if list(names) == ["object"]:
+                yield Caution("the objects have no classes; name a column of them with --label")
         if texts := [name for name, (_, c) in self._extra_columns.items() if not _is_plain(c.feature)]:
             yield Caution(f"objects keeps these as JSON text, which no step moves: {first_few(texts)}")
 

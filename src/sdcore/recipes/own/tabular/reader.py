@@ -29,7 +29,7 @@ from sdcore.recipes.own.names import is_just_pictures
 from sdcore.recipes.own.reader import Reader
 from sdcore.recipes.own.scan import Scan
 from sdcore.recipes.own.tables import Row
-from sdcore.recipes.own.tabular.box_rows import BoxRows, box_headings, stated_size
+from sdcore.recipes.own.tabular.box_rows import BoxRows, box_headings, class_heading, stated_size
 from sdcore.recipes.own.tabular.choosing import (
     chosen_tables,
     finder_for,
@@ -39,7 +39,7 @@ from sdcore.recipes.own.tabular.choosing import (
 )
 from sdcore.recipes.own.tabular.contents import Contents
 from sdcore.recipes.own.tabular.finding import Found
-from sdcore.recipes.own.tabular.objects import NO_BOXES, ObjectColumn
+from sdcore.recipes.own.tabular.objects import NO_BOXES, ObjectColumn, gathered, headings_of_lists
 from sdcore.recipes.own.tabular.table import Table
 from sdcore.schema import DatasetInfo, Features
 from sdcore.sources.archives.member import LooseFile
@@ -88,8 +88,16 @@ class Tables(Reader):
         self._label_heading = self._find_label_heading()
         self._objects: ObjectColumn | None = None
         self._box_rows: BoxRows | None = None
+        # The columns that have a list with an entry for each box, and that of the classes among them.
+        self._lists: list[str] = []
+        self._class_list: str | None = None
         if reading.boxes != NO_BOXES:
             self._find_objects()
+            if reading.boxes and not self._objects:
+                raise UsageError(
+                    f"{self._tables[0].shown} has no columns that are known to hold boxes of pictures",
+                    "call them xmin, ymin, xmax and ymax, or x, y, w and h; or leave out --boxes",
+                )
         self._folder_classes = self._find_folder_classes()
         # `train` beside `bus` is a class.
         self._has_split_folders = is_alone(scan) or not folder_tree(scan).class_named_like_split
@@ -112,6 +120,13 @@ class Tables(Reader):
         if self._file_columns and any(table.has_objects for table in self._tables):
             self._objects = ObjectColumn(self.reading.boxes)
             return
+        pictured = (table for table in self._tables if next(iter(table.kinds.values()), None) == "image")
+        if lists := next(filter(None, (headings_of_lists(table.head) for table in pictured)), None):
+            self._objects, self._lists = ObjectColumn(self.reading.boxes), lists
+            if self._label_heading in lists:
+                self._class_list, self._label_heading = self._label_heading, None
+            self._notes.append(f"objects holds the lists in {', '.join(lists)}")
+            return
         for table in self._tables:
             headings, written = box_headings(table)
             if not headings:
@@ -120,11 +135,9 @@ class Tables(Reader):
             if not written and len(headings) > 1:
                 raise SourceError(
                     f"{table.shown}: the columns {', '.join(headings)} may be a box, by its corner or centre",
-                    f"pass --boxes xywh or --boxes cxcywh; or --boxes {NO_BOXES} to keep them as numbers",
+                    f"pass --boxes xywh, cxcywh or xyxy; or --boxes {NO_BOXES} to keep them as numbers",
                 )
-            classes = self._label_heading or (
-                "name" if "name" in {*table.headings} - {*table.kinds} else None
-            )
+            classes = self._label_heading or class_heading(table)
             self._objects, self._box_rows = ObjectColumn(written), BoxRows(self._tables, classes)
             self._label_heading = self._label_heading if self._box_rows.has_one_each else None
             self._notes.append(
@@ -179,7 +192,10 @@ class Tables(Reader):
                 if split is None and files and self._has_split_folders:
                     split = self._finder.split_of(next(iter(files.values())))
                 kept = columns if table.is_submission and columns else row
-                yield _Record(split or "train", where, files, {h: row[h] for h in kept if h not in paths})
+                cells = {heading: row[heading] for heading in kept if heading not in paths}
+                if not cells.keys().isdisjoint(self._lists):
+                    cells = gathered(cells, self._lists, self._class_list)
+                yield _Record(split or "train", where, files, cells)
         yield from self._unlisted
 
     def _files_of(

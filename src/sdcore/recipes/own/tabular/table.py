@@ -14,7 +14,15 @@ from sdcore.recipes.own.columns import column_name, is_filled
 from sdcore.recipes.own.file_columns import names_mask
 from sdcore.recipes.own.labels import written_label
 from sdcore.recipes.own.listing import as_text
-from sdcore.recipes.own.names import DEPTH_WORDS, PICTURE_WORDS, split_folders, split_named, words
+from sdcore.recipes.own.names import (
+    DEPTH_WORDS,
+    PICTURE_WORDS,
+    is_just_split,
+    is_submission,
+    split_folders,
+    split_named,
+    words,
+)
 from sdcore.recipes.own.scan import Scan
 from sdcore.recipes.own.tables import Row, place, table_rows
 from sdcore.recipes.own.tabular.finding import Finder, Found, kind_named
@@ -23,7 +31,11 @@ from sdcore.store.address import check_name
 
 _HEAD_ROWS = 200
 _SPLIT_HEADINGS = ("split", "splits", "set", "subset", "dataset", "partition", "phase", "usage", "datasplit")
-_VALIDATION_HEADINGS = ("isvalid", "isval", "isvalidation")
+# Such as is_valid, and CUB's is_training_img.
+_FLAG_HEADING = re.compile(
+    r"is[ _-]?(val|valid|validation|test|testing|train|training)([ _-]?(set|img|image))?"
+)
+_TRUTHS = {"true": True, "1": True, "false": False, "0": False}
 _ID_HEADING = re.compile(r"(?<![a-z])id|id$|file|path|name|image|img|photo|picture|audio|clip|video")
 _PATH_ENDING = re.compile(r"[ _-]?(file[ _-]?name|file[ _-]?path|path|file)$")
 
@@ -35,7 +47,7 @@ class Table:
         self.notes: list[str | Caution] = []
         self.head = [row for _, row in itertools.islice(self._numbered(self.notes), _HEAD_ROWS)]
         self.headings = list(dict.fromkeys(heading for row in self.head for heading in row))
-        self.is_submission = "submission" in filename.lower()
+        self.is_submission = is_submission(filename)
         self.split = "test" if self.is_submission else split_of_name(self.shown, bool(scan.wrapper))
         if "partition" in self.headings and "partition" in words(filename):
             # CelebA's list_eval_partition.csv is no validation table.
@@ -73,9 +85,11 @@ class Table:
 
     def _gives_split(self, heading: str) -> bool:
         bare = re.sub(r"[ _-]", "", heading)
-        if bare in _VALIDATION_HEADINGS:
+        if _FLAG_HEADING.fullmatch(heading):
             return True
         if bare in _SPLIT_HEADINGS and any(map(split_named, self.texts(heading))):
+            return True
+        if self._holds_only_splits(heading):
             return True
         if bare in ("split", "partition"):
             self.notes.append(
@@ -85,15 +99,28 @@ class Table:
             )
         return False
 
+    def _holds_only_splits(self, heading: str) -> bool:
+        """Under any heading, such as `mode` or `fold`. The first rows alone may all show trains."""
+        if not (texts := self.texts(heading)) or not all(map(is_just_split, texts)):
+            return False
+        said = {text_of(row.get(heading)) for _, row in self.rows()}
+        # `train_1` is an id.
+        is_plain = all(is_just_split(text) and not re.search("[0-9]", text) for text in said)
+        return (
+            is_plain
+            and len(set(map(split_named, said))) > 1
+            and not re.search("class|label|categor", heading)
+        )
+
     def split_of(self, row: Row) -> str | None:
         if self.split_heading is None:
             return self.split
         cell = row.get(self.split_heading)
         text = "" if cell is None else str(cell).strip().lower()
-        if self.split_heading.startswith("is"):
-            split = {"true": "validation", "1": "validation", "false": "train", "0": "train"}.get(text)
-            if split:
-                return split
+        if flag := _FLAG_HEADING.fullmatch(self.split_heading):
+            if text in _TRUTHS:
+                named = split_named(flag[1])
+                return named if _TRUTHS[text] else "test" if named == "train" else "train"
         else:
             with suppress(UsageError):
                 return split_named(str(cell)) or check_name(text, "split")
