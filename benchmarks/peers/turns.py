@@ -4,6 +4,7 @@ import os
 import sys
 import time
 from collections.abc import Callable
+from typing import Any
 
 
 def serve(prepare: Callable[[], list[Callable[[], None]]]) -> None:
@@ -27,9 +28,16 @@ def _seconds(epoch: Callable[[], None]) -> float:
     return time.perf_counter() - start
 
 
+def rows_in(batch: Any) -> int:
+    """Of its first column, in its first view if it has views."""
+    while isinstance(batch, dict | list | tuple):
+        batch = next(iter(batch.values() if isinstance(batch, dict) else batch))
+    return len(batch)
+
+
 def epoch_of(loader: object, rows: int) -> Callable[[], None]:
     def epoch() -> None:
-        seen = sum(len(images) for images, _ in loader)
+        seen = sum(map(rows_in, loader))
         if seen != rows:
             raise RuntimeError(f"an epoch gave {seen} rows, not {rows}")
 

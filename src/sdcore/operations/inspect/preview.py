@@ -29,7 +29,7 @@ def draw_preview(build: Build, path: Path, pipeline: Any = None) -> None:
     else:
         from sdcore.operations.inspect.stepped_rows import stepped_tiles
 
-        lines = stepped_tiles(build, pipeline, side, _MOST_LINES, _WIDTH // (side + _GAP) - 1)
+        lines = stepped_tiles(build, pipeline, side, _MOST_LINES, _WIDTH // (side + _GAP) - 2)
         shown = "each line has a row as it is stored, and then what the steps make of it"
     tiles = [tile for line in lines for tile in line]
     starts = {id(line[0][0]) for line in lines}
