@@ -202,6 +202,29 @@ def test_pipelines(page, mirror):
     assert (page["item"]["pts"].shape, page["item"]["target_s"].shape) == ((1024, 64, 3), (1024, 3))
 
 
+@reads("augmentation.md")
+def test_augmentation(page):
+    pytest.importorskip("torch")
+    page.stand_in("sd prepare demo", "sd prepare demo --split train --workers 1")  # To save time.
+    page.run()
+    first, second = page["first"], page["second"]
+    assert first["image"].shape == (256, 3, 32, 32) and first["label"].equal(second["label"])
+    assert (first["image"] != second["image"]).flatten(1).any(1).all()
+    assert page["mixed"]["label"].shape == (64, 10) and np.allclose(page["mixed"]["label"].sum(1), 1)
+    assert PIL.Image.open("views.png").height > 600
+
+
+@reads("torchvision.md")
+def test_torchvision(page):
+    """`tests/against_torchvision` holds the steps to the page's table."""
+    pytest.importorskip("torch")
+    page.stand_in("sd prepare demo", "sd prepare demo --split train --workers 1")  # To save time.
+    page.run()
+    images, shares = page["batch"]["image"], page["batch"]["label"]
+    assert images.shape == (64, 3, 24, 24) and images.min() < -1
+    assert shares.shape == (64, len(page["ds"].features["label"].names)) and np.allclose(shares.sum(1), 1)
+
+
 @reads("audio.md")
 def test_audio(page, mirror):
     expected = write_case("fsdd", "raw")

@@ -5,7 +5,7 @@ import PIL.Image
 import pytest
 
 import sdcore
-from sdcore.pipelines import Normalize, RandomCrop, RandomHorizontalFlip
+from sdcore.pipelines import Normalize, Pad, RandomCrop, RandomHorizontalFlip
 from support.annotated import FEATURES, annotated, build
 from support.environment import PROJECT
 from support.steps import dataset
@@ -51,6 +51,12 @@ def test_the_sheet_shows_stored_rows_and_what_the_steps_make_of_them(orange, sd,
     sd("inspect", "rows", "--pipeline", file, "--preview", sheet := tmp_path / "x.png")
     assert count(sheet, (5, 140, 20)) >= 4 * count(sheet, ORANGE) > 0
     assert "--preview" in sd("inspect", "rows", "--pipeline", file, code=2).stderr
+
+
+@pytest.mark.parametrize("fill", [0.2, 51])
+def test_a_fill_for_any_format(orange, fill, tmp_path):
+    sheet = sdcore.inspect("rows", pipeline=[Pad(32, fill)], preview=tmp_path / "x.png").preview
+    assert count(sheet, (51, 51, 51)) > 10_000
 
 
 def test_annotations_are_drawn_where_they_moved(tmp_path):

@@ -1,5 +1,6 @@
 """`inspect --pipeline`: rows beside what the steps make of them, as a job would get it."""
 
+import copy
 from collections.abc import Mapping
 from typing import Any
 
@@ -16,6 +17,7 @@ from sdcore.layouts import open_backend
 from sdcore.loader.dataset import StableDataset
 from sdcore.pipelines import Compose, MultiView, Normalize
 from sdcore.pipelines.core.step import with_inner
+from sdcore.pipelines.images.planning import Planned
 from sdcore.store.build import Build
 
 Tile = tuple[PIL.Image.Image, str]
@@ -25,7 +27,7 @@ _NO_FILES: Any = None
 
 def stepped_tiles(build: Build, pipeline: Any, side: int, count: int, per_line: int) -> list[list[Tile]]:
     """For each of `count` rows a line, filled with the draws of one epoch after another."""
-    compose, ds = Compose(pipeline), StableDataset(open_backend(build)).with_format("numpy")
+    compose, ds = _for_bytes(Compose(pipeline)), StableDataset(open_backend(build)).with_format("numpy")
     ds = ds.select(np.unique(np.linspace(0, len(ds) - 1, count).round().astype(int)))
     for name, feature in ds.features.items():
         if feature.video_storage in ("path", "bytes"):
@@ -46,6 +48,15 @@ def stepped_tiles(build: Build, pipeline: Any, side: int, count: int, per_line: 
         if (len(lines[0]) - 1 + len(views)) * max(lines[0][-1][0].width // side, 1) > per_line:
             break
     return lines
+
+
+def _for_bytes(compose: Compose) -> Compose:
+    """A fill with a fraction was written for the torch format, which a data node may lack."""
+    compose = copy.deepcopy(compose)
+    for step in with_inner(compose.enabled):
+        if isinstance(step, Planned) and max(step.fill) <= 1 and any(value % 1 for value in step.fill):
+            step.fill = tuple(round(255 * value) for value in step.fill)
+    return compose
 
 
 def _views(compose: Compose, batch: Mapping[str, Any]) -> list[tuple[str, Any, list[Any]]]:
