@@ -81,4 +81,5 @@ def run(scratch: Path) -> Iterator[Row]:
         1.05,
         detail,
         lower_is_better=True,
+        timed=False,
     )

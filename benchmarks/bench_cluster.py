@@ -165,4 +165,4 @@ def _photos(scratch: Path) -> Iterator[Row]:
         ).splits
         rate = split.num_rows / (time.perf_counter() - began)
         kilobytes = path.stat().st_size / split.num_rows / 1e3
-        yield Row(f"One core: {work}", rate, None, f"500x375, {kilobytes:.0f} kB each", "images/s")
+        yield Row(f"One core: {work}", rate, None, f"generated, 500x375, {kilobytes:.0f} kB each", "images/s")

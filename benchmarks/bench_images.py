@@ -1,16 +1,19 @@
-"""Debian's Fashion-MNIST (70,000 images), beside Hugging Face `datasets` (image column) and bare NumPy.
+"""Debian's Fashion-MNIST (70,000 images), beside Hugging Face `datasets` and bare NumPy. `sd` stores tensors.
+The `Image` column of `datasets` encodes and decodes a PNG for each row, so its `Array2D` column, which does
+not, is the closer peer.
 
 `sd` is timed as a whole process, start-up and fsync included; the peer only inside `Dataset.from_generator`,
-after its imports. Reading times are medians of alternating epochs over the training split, from the page
-cache. The NumPy gather is `images[rows], labels[rows]` on arrays in memory, with its own permutation.
+after its imports. The sides take turns at each build, and at each epoch over the training split, which is in
+the page cache and read in the torch format; the medians count. The NumPy gather is `images[rows],
+labels[rows]` on arrays in memory, with its own permutation.
 """
 
 import os
 import shutil
-import statistics
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +24,7 @@ from benchmarks.harness import FASHION_MNIST, PROJECT, Row, median_seconds, peer
 
 PREPARE = ("prepare", "fashion-mnist", "--source", FASHION_MNIST, "--skip-checksum")
 ROWS, BATCH = 60_000, 256
+COLUMNS = {"image": "a PNG for each row", "array": "an array column"}
 
 
 def run(scratch: Path) -> Iterator[Row]:
@@ -32,29 +36,33 @@ def run(scratch: Path) -> Iterator[Row]:
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=offline
     ) as peer:
 
-        def peer_seconds(work: str) -> float:
-            print(work, file=peer.stdin, flush=True)
-            return float(peer.stdout.readline())
+        def ask(work: str, column: str) -> None:
+            print(work, column, file=peer.stdin, flush=True)
+            assert peer.stdout.readline() == "done\n"
 
         def prepare() -> None:
             shutil.rmtree(root, ignore_errors=True)
             sd(root, *PREPARE)
 
-        theirs, (ours,) = peer_seconds("build"), median_seconds(prepare)
-        yield Row(
-            "`sd prepare`, against `Dataset.from_generator`",
-            theirs / ours,
-            6,
-            f"{ours:.2f} s; {theirs:.1f} s",
-        )
+        assert peer.stdout.readline() == "ready\n"
+        ours, *peers = median_seconds(prepare, *(partial(ask, "build", each) for each in COLUMNS), rounds=3)
+        for column, theirs, target in zip(COLUMNS.values(), peers, (6, None), strict=True):
+            work = f"`sd prepare`, against `Dataset.from_generator` with {column}"
+            yield Row(work, theirs / ours, target, f"{ours:.2f} s; {theirs:.1f} s")
 
         sd(root, "convert", "fashion-mnist", "--to", "lance")
-        theirs = statistics.median(peer_seconds("epoch") for _ in range(2))
-    for layout, target in [("arrow", 20), ("lance", None)]:
-        ours = _dataloader_seconds(
-            sdcore.load("fashion-mnist", "train", storage_format=layout, cache_dir=root)
+        arrow, lance, png, array = median_seconds(
+            _loader_epoch(root, "arrow"),
+            _loader_epoch(root, "lance"),
+            *(partial(ask, "epoch", each) for each in COLUMNS),
         )
-        work = f"stock shuffled `DataLoader`, torch format, {layout}, against `datasets`"
+    for layout, ours, column, theirs, target in [
+        ("arrow", arrow, "image", png, 20),
+        ("arrow", arrow, "array", array, None),
+        ("lance", lance, "image", png, None),
+        ("lance", lance, "array", array, None),
+    ]:
+        work = f"stock shuffled `DataLoader`, {layout}, against `datasets` with {COLUMNS[column]}"
         yield Row(work, theirs / ours, target, _rates(ours, theirs))
     yield from _against_numpy(root)
     yield from _start_up(root)
@@ -64,9 +72,10 @@ def _rates(ours: float, theirs: float) -> str:
     return f"{ROWS / ours:,.0f} rows/s; {ROWS / theirs:,.0f} rows/s"
 
 
-def _dataloader_seconds(train: sdcore.StableDataset) -> float:
+def _loader_epoch(root: Path, layout: str) -> Callable[[], int]:
+    train = sdcore.load("fashion-mnist", "train", storage_format=layout, cache_dir=root)
     loader = torch.utils.data.DataLoader(train.with_format("torch"), BATCH, shuffle=True)
-    return median_seconds(lambda: sum(len(batch["image"]) for batch in loader), rounds=7)[0]
+    return lambda: sum(len(batch["image"]) for batch in loader)
 
 
 def _against_numpy(root: Path) -> Iterator[Row]:

@@ -24,15 +24,15 @@ from torchcodec.decoders import VideoDecoder
 
 import sdcore
 from benchmarks import video_caches, video_clips
-from benchmarks.harness import Row, peak_private_mb, sd_command
+from benchmarks.harness import Row, peak_private_mb, psnr, sd_command
 
 WINDOW = 16
 TARGETS = {"vp9": {"jpeg": 3, "webp": 1.2, "raw": None}, "h264": {"jpeg": 6, "webp": 2.5}}
 TITLES = {"vp9": "4 s VP9", "h264": "10 s H.264"}
 CLIPS = {"vp9": 12, "h264": 3}
 WINDOWS = {"vp9": 36, "h264": 24}
-# Memory counts as level when ten times the data takes at most this much more.
-LEVEL = 1.25
+# Memory counts as flat when ten times the data takes at most this much more.
+FLAT = 1.25
 
 
 def run(scratch: Path) -> Iterator[Row]:
@@ -62,11 +62,6 @@ def cpu_seconds(arguments: list, *contenders: Callable[..., object], rounds: int
     return np.median(times, axis=0).sum(axis=0).tolist()
 
 
-def psnr(pictures: list[np.ndarray], sources: list[np.ndarray]) -> float:
-    errors = [np.mean((a.astype(np.float32) - b) ** 2) for a, b in zip(pictures, sources, strict=True)]
-    return float(10 * np.log10(255**2 / np.mean(errors))) if any(errors) else float("inf")
-
-
 def fidelity(pictures: list[np.ndarray], sources: list[np.ndarray]) -> str:
     decibels = psnr(pictures, sources)
     return f"PSNR {decibels:.1f} dB" if np.isfinite(decibels) else "the same pixels"
@@ -87,7 +82,7 @@ def windows(root: Path, kind: str, paths: list[Path]) -> Iterator[Row]:
     for codec in TARGETS[kind]:
         sdcore.convert(f"{kind}@arrow", to="frames", codec=codec, variant=codec, cache_dir=root)
         frames[codec] = sdcore.load(f"{kind}@{codec}", "train", window_length=WINDOW, cache_dir=root)
-    total = len(frames["webp"])
+    total, video_bytes = len(frames["webp"]), video_caches.stored_bytes(root, f"{kind}@arrow")
     picks = np.random.default_rng(0).choice(total, count, replace=False).tolist()
 
     def peer(pick: int) -> np.ndarray:
@@ -99,12 +94,13 @@ def windows(root: Path, kind: str, paths: list[Path]) -> Iterator[Row]:
     theirs, *ours = cpu_seconds(picks, peer, *(ds.__getitem__ for ds in frames.values()))
     for (codec, target), seconds in zip(TARGETS[kind].items(), ours, strict=True):
         size = stored_bytes_a_frame(root, f"{kind}@{codec}")
+        growth = video_caches.stored_bytes(root, f"{kind}@{codec}") / video_bytes
         yield Row(
             f"Random window, {TITLES[kind]} as `{codec}` frames",
             theirs / seconds,
             target,
             f"{seconds / count * 1e3:.1f} ms against torchcodec's {theirs / count * 1e3:.1f}; "
-            f"{size:,.0f} bytes a frame, {quality[codec]}",
+            f"{size:,.0f} bytes a frame, {growth:.1f} times the video's disk, {quality[codec]}",
         )
     yield from read_time_decoding(root, kind, files)
 
@@ -211,4 +207,4 @@ def memory(scratch: Path) -> Iterator[Row]:
         for growth, small, large in [("the clips", "few", "many"), ("the length", "short", "long")]:
             detail = f"{peaks[large]:.0f} MB against {peaks[small]:.0f}"
             title = f"Memory of {work}, ten times {growth}"
-            yield Row(title, peaks[large] / peaks[small], LEVEL, detail, lower_is_better=True)
+            yield Row(title, peaks[large] / peaks[small], FLAT, detail, lower_is_better=True, timed=False)

@@ -8,17 +8,24 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import psutil
 
 PROJECT = Path(__file__).resolve().parents[1]
 # Peers' environments and generated inputs, kept between runs and out of git.
 KEPT = PROJECT / ".bench"
 FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")
+# How far a timed figure strays to either side from run to run, on a shared machine.
+NOISE = 0.1
+_UNTIMED_UNITS = ("MB", "dB")
 
 
 @dataclass(frozen=True)
 class Row:
-    """A line of the table. `value` is a ratio (unit "x") or a plain figure; `detail` gives both sides."""
+    """A line of the table. `value` is a ratio (unit "x") or a plain figure; `detail` gives both sides.
+
+    A ratio of sizes is not `timed`, and so has no noise.
+    """
 
     work: str
     value: float
@@ -26,6 +33,7 @@ class Row:
     detail: str
     unit: str = "x"
     lower_is_better: bool = False
+    timed: bool = True
 
     @property
     def margin(self) -> float | None:
@@ -36,7 +44,11 @@ class Row:
 
     @property
     def verdict(self) -> str:
-        return "" if self.margin is None else "met" if self.margin >= 1 else "MISSED"
+        if self.margin is None:
+            return ""
+        if self.timed and self.unit not in _UNTIMED_UNITS and abs(self.margin - 1) < NOISE:
+            return "level"
+        return "met" if self.margin >= 1 else "MISSED"
 
     @property
     def figure(self) -> str:
@@ -62,6 +74,11 @@ def median_seconds(*contenders: Callable[[], object], rounds: int = 5) -> list[f
             contender()
             seen.append(time.perf_counter() - start)
     return [statistics.median(seen) for seen in times]
+
+
+def psnr(pictures: list[np.ndarray], sources: list[np.ndarray]) -> float:
+    errors = [np.mean((a.astype(np.float32) - b) ** 2) for a, b in zip(pictures, sources, strict=True)]
+    return float(10 * np.log10(255**2 / np.mean(errors))) if any(errors) else float("inf")
 
 
 def sd_command(root: Path, *args: object) -> list[str]:
@@ -98,4 +115,11 @@ def peer_python(name: str, *requirements: str) -> Path:
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
         subprocess.run([python, "-m", "pip", "install", "--quiet", *requirements], check=True)
         stamp.write_text(wanted)
+    return python
+
+
+def conda_python(name: str) -> Path:
+    """The Python of an environment that the tests use too."""
+    if not (python := PROJECT / ".tools" / name / "bin" / "python").exists():
+        raise SystemExit(f"there is no {python}; the `conda` line for {name} in .ci/run makes it")
     return python

@@ -75,7 +75,7 @@ def _chart(rows: list[Row]) -> str:
         y, reach = 52 + step * number, per_doubling * min(max(math.log2(row.margin), -1), 4)
         work = row.work.replace("`", "")
         work = work if len(work) <= 100 else work[:99] + "…"
-        colour = "#2b6cb0" if reach >= 0 else "#c05621"
+        colour = {"met": "#2b6cb0", "level": "#888", "MISSED": "#c05621"}[row.verdict]
         shapes.append(f'<text x="630" y="{y + 11}" text-anchor="end">{escape(work)}</text>')
         bar = f'x="{axis + min(reach, 0):.1f}" y="{y}" width="{abs(reach):.1f}" height="13"'
         shapes.append(f'<rect {bar} fill="{colour}"/>')

@@ -1,9 +1,8 @@
-"""Hugging Face `datasets` on Fashion-MNIST. It does the work that each line names, and prints the time."""
+"""Hugging Face `datasets` on Fashion-MNIST. Each line names a work and a column type, and is answered."""
 
 import gzip
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import datasets
@@ -11,7 +10,7 @@ import numpy as np
 import torch
 
 SOURCE, SCRATCH = map(Path, sys.argv[1:])
-FEATURES = datasets.Features(image=datasets.Image(), label=datasets.ClassLabel(num_classes=10))
+COLUMNS = {"image": datasets.Image(), "array": datasets.Array2D((28, 28), "uint8")}
 
 
 def examples(prefix):
@@ -24,15 +23,17 @@ def examples(prefix):
 
 
 datasets.disable_progress_bars()
-for line in sys.stdin:
-    start = time.perf_counter()
-    if line.strip() == "build":
+train = {}
+print("ready", flush=True)
+for work, column in map(str.split, sys.stdin):
+    if work == "build":
+        features = datasets.Features(image=COLUMNS[column], label=datasets.ClassLabel(num_classes=10))
         folder = tempfile.mkdtemp(dir=SCRATCH)
-        train, _ = (
-            datasets.Dataset.from_generator(examples, FEATURES, folder, gen_kwargs={"prefix": prefix})
+        train[column], _ = (
+            datasets.Dataset.from_generator(examples, features, folder, gen_kwargs={"prefix": prefix})
             for prefix in ("train", "t10k")
         )
     else:
-        loader = torch.utils.data.DataLoader(train.with_format("torch"), 256, shuffle=True)
+        loader = torch.utils.data.DataLoader(train[column].with_format("torch"), 256, shuffle=True)
         assert sum(len(batch["image"]) for batch in loader) == 60_000
-    print(time.perf_counter() - start, flush=True)
+    print("done", flush=True)
