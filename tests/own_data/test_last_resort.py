@@ -8,6 +8,7 @@ import sdcore
 from support.catalogue import write_archive
 from support.layouts import built, coco, mask_file, packed, photo
 from support.own_data import rows
+from support.steps import encoded, photo as scene
 
 PHOTO = photo()
 
@@ -109,6 +110,19 @@ def test_archives_named_after_splits_give_them(tmp_path):
 def test_a_few_files_with_the_names_of_pictures_are_named(tmp_path):
     plan = sdcore.prepare(source_of(tmp_path, "a b c", {"a/pic_1.json": "{}"}), dry_run=True)
     assert plan.reader == "classes" and any("a/pic_1.json" in line for line in plan.notes)
+
+
+@pytest.mark.parametrize(
+    ("stem", "same_scenes", "warns"),
+    [("train_{}", True, True), ("train_{}", False, False), ("2019_x7_y{}", False, True)],
+)
+def test_classes_that_may_be_views_of_one_scene(tmp_path, stem, same_scenes, warns):
+    files = {f"A/{stem.format(n)}.jpg": encoded(scene(n)) for n in range(8)}
+    files |= {f"B/{stem.format(n)}.jpg": encoded(scene(n if same_scenes else n + 8) // 2) for n in range(8)}
+    source = packed(tmp_path, files)
+    said = sdcore.prepare(source, dry_run=True).warnings
+    assert [f"A/{stem.format(0)}.jpg and B/" in line for line in said] == [True] * warns
+    assert not sdcore.prepare(source, dry_run=True, read_as="classes").warnings
 
 
 def test_a_sample_submission_leaves_class_folders_as_they_are(tmp_path):

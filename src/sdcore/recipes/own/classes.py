@@ -40,7 +40,7 @@ class ClassFolders(Reader):
         is_last_resort = reading.reader == "classes" and not reading.read_as
         self._doubts = check_class_folders(scan, self.listing, self.tree) if is_last_resort else []
         if reading.reader == "captions" and not reading.read_as:
-            check_captioned_folders(scan, self.listing, self.tree)
+            self._doubts = check_captioned_folders(scan, self.listing, self.tree)
         self._undescribed = self.metadata.match(self.listing.names)
         self.rows: Counter[str] = Counter()
         self._unlabelled = 0

@@ -9,7 +9,7 @@ from itertools import chain, permutations
 from typing import NamedTuple
 
 from sdcore.errors import BadInput, SourceError
-from sdcore.events import first_few
+from sdcore.events import Caution, first_few
 from sdcore.features.image.decoding import load_picture
 from sdcore.recipes.own.listing import Listing, as_text, content
 from sdcore.recipes.own.names import (
@@ -25,6 +25,7 @@ from sdcore.recipes.own.names import (
     without_roles,
     words,
 )
+from sdcore.recipes.own.same_scenes import same_scene_cautions
 from sdcore.recipes.own.scan import Scan, is_metadata
 from sdcore.recipes.own.tables import TABLE_ENDINGS
 from sdcore.recipes.own.tree import SPLITS, FolderTree
@@ -54,24 +55,26 @@ _LOOKED_AT = 100
 
 # A sign, and what to do about it.
 Doubts = Iterator[tuple[str, str]]
+# The signs that are too weak to stop a build.
+Weak = list[str | Caution]
 
 
-def check_class_folders(scan: Scan, listing: Listing, tree: FolderTree) -> list[str]:
-    """Returns the signs that are too weak to stop a build."""
-    weak: list[str] = []
-    _stop(
-        scan, chain(_folder_doubts(scan, listing, tree), _file_doubts(scan, listing, tree, weak)), "classes"
-    )
+def check_class_folders(scan: Scan, listing: Listing, tree: FolderTree) -> Weak:
+    weak: Weak = []
+    doubts = chain(_folder_doubts(scan, listing, tree, weak), _file_doubts(scan, listing, tree, weak))
+    _stop(scan, doubts, "classes")
     return weak
 
 
-def check_captioned_folders(scan: Scan, listing: Listing, tree: FolderTree) -> None:
+def check_captioned_folders(scan: Scan, listing: Listing, tree: FolderTree) -> Weak:
     """Captions do not make classes of `input` and `target`."""
-    _stop(scan, _folder_doubts(scan, listing, tree), "captions")
+    weak: Weak = []
+    _stop(scan, _folder_doubts(scan, listing, tree, weak), "captions")
+    return weak
 
 
-def _folder_doubts(scan: Scan, listing: Listing, tree: FolderTree) -> Doubts:
-    return chain(_role_doubts(listing), _split_doubts(tree), _pair_doubts(scan, listing, tree))
+def _folder_doubts(scan: Scan, listing: Listing, tree: FolderTree, weak: Weak) -> Doubts:
+    return chain(_role_doubts(listing), _split_doubts(tree), _pair_doubts(scan, listing, tree, weak))
 
 
 def _stop(scan: Scan, doubts: Doubts, reader: str) -> None:
@@ -126,7 +129,7 @@ class _Side(NamedTuple):
     suffix: str
 
 
-def _pair_doubts(scan: Scan, listing: Listing, tree: FolderTree) -> Doubts:
+def _pair_doubts(scan: Scan, listing: Listing, tree: FolderTree, weak: Weak) -> Doubts:
     """Two sets of files with the same names may be pairs, or classes that both count from 1."""
     found: dict[tuple[str, str, str], dict[tuple[str, str], str]] = defaultdict(dict)
     for name, folder in zip(listing.names, listing.folders, strict=True):
@@ -150,6 +153,10 @@ def _pair_doubts(scan: Scan, listing: Listing, tree: FolderTree) -> Doubts:
         ):
             shown = f"{as_text(first)} and {as_text(second)}"
             yield f"files such as {shown} look like the parts of one example", _PAIRS_ADVICE
+    if of_two_classes := [(sides[one], sides[other]) for one, other in examples if one.label != other.label]:
+        these, those = of_two_classes[0]
+        pairs = {key[1]: (name, those[key]) for key, name in these.items() if key in those}
+        weak.extend(same_scene_cautions(scan, pairs))
 
 
 def _are_pairs(one: _Side, other: _Side, look: str | None, other_look: str | None) -> bool:
@@ -181,7 +188,7 @@ def _looks(scan: Scan, names: list[str]) -> dict[str, str]:
     return looks
 
 
-def _file_doubts(scan: Scan, listing: Listing, tree: FolderTree, weak: list[str]) -> Doubts:
+def _file_doubts(scan: Scan, listing: Listing, tree: FolderTree, weak: Weak) -> Doubts:
     others = [
         name for name in scan.named(*_SIDECARS, *_TEXT_TABLES, *_BINARY_TABLES) if not is_metadata(name)
     ]

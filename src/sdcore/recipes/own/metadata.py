@@ -56,7 +56,7 @@ class Metadata:
             elif repr(self.cells(path)) != repr(cells):
                 raise SourceError(
                     f"{self._where(path)} and {where} say different things of {given!r}",
-                    "keep one row for each file",
+                    "keep one row for each file, or pass --read-as table for an example from each row",
                 )
 
     def match(self, names: list[str]) -> int:
