@@ -262,6 +262,35 @@ def test_nothing_is_overwritten_unasked(root, tmp_path):
     assert sorted(tree(out)) == ["README.md", "sd-export.json", "test-000000.tar", "train-000000.tar"]
 
 
+@pytest.mark.parametrize(
+    ("to", "name"),
+    [("folder", "train/metadata.jsonl"), ("webdataset", "README.md"), ("parquet", "croissant.json")],
+)
+def test_force_spares_what_was_edited(tmp_path, to, name):
+    sdcore.export("pets", out := pets(tmp_path), to)
+    (out / name).write_text((out / name).read_text().replace("dog", "cat"))
+    before = tree(out)
+    with pytest.raises(SdError, match=f"{name} was edited"):
+        sdcore.export("pets", out, to, force=True)
+    assert tree(out) == before
+
+
+def test_parquet_files_have_the_size_asked_for(tmp_path, monkeypatch):
+    monkeypatch.setattr("sdcore.operations.export.parquet.BATCH_BYTES", 80_000)
+    build([{"blob": RANDOM.bytes(2000)} for _ in range(200)], {"blob": Value("binary")})
+    (split,) = sdcore.export("things", tmp_path / "out", "parquet", shard_size=100_000).splits
+    *whole, _ = [(tmp_path / "out" / name).stat().st_size for name in split.files]
+    assert whole and all(90_000 < size < 110_000 for size in whole)
+
+
+def test_shards_of_several_file_types_name_their_keys(tmp_path):
+    webdataset, said = pytest.importorskip("webdataset"), []
+    build([{"image": annotated(format=each)["image"]} for each in ("JPEG", "PNG")], {"image": Image()})
+    sdcore.export("things", tmp_path / "out", "webdataset", report=said.append)
+    shards = webdataset.WebDataset(str(tmp_path / "out/train-000000.tar"), shardshuffle=False)
+    assert 'ask for "jpg;png"' in str(said) and len(list(shards.to_tuple("jpg;png"))) == 2
+
+
 def test_a_killed_export_leaves_nothing_that_looks_whole(tmp_path):
     pets(tmp_path)
     out = tmp_path / "exports/out"

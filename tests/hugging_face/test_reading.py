@@ -104,6 +104,7 @@ def test_recordings_and_videos(tmp_path):
         ),
         (["data/train-00000-of-00001-5e0d1c2a", "data/test-00000-of-00001-77aa"], "train test"),
         (["train/0000", "test/0000", "unsupervised/0000"], "train test unsupervised"),
+        (["x/partial-train/0000", "x/partial-test_a/0000", "x/test_b/0000"], "train test_a test_b"),
         (["pets-train", "pets_val"], "train validation"),
         (["pets-train-00000-of-00001", "pets-test"], "train test"),
         (["train-00000-of-00001", "test-a-00000-of-00001", "test-b-00000-of-00001"], "train test-a test-b"),
@@ -162,15 +163,17 @@ def test_configs_and_class_names_of_a_readme(tmp_path, card):
     "part", ["", "snapshots/c0ffee", "snapshots/c0ffee/data/test-00000-of-00001.parquet"]
 )
 def test_the_cache_of_the_hub(tmp_path, part):
-    top = tmp_path / "datasets--someone--beans"
+    top = tmp_path / "datasets--someone--beans-1.5"
     write_files(top, {"blobs/a1": pets(0, 1), "blobs/b2": pets(2), "refs/main": "c0ffee"})
     for commit, split, blob in [("c0ffee", "train", "a1"), ("c0ffee", "test", "b2"), ("0ld", "test", "a1")]:
         link = top / f"snapshots/{commit}/data/{split}-00000-of-00001.parquet"
         link.parent.mkdir(parents=True, exist_ok=True)
         link.symlink_to(f"../../../blobs/{blob}")
-    sdcore.prepare(top / part, workers=1)
+    said = []
+    sdcore.prepare(top / part, workers=1, report=said.append)
+    assert "ignored" not in str(said)
     expected = {"test": [(2,)]} | ({} if part.endswith(".parquet") else {"train": [(0,), (1,)]})
-    assert {name: rows(split, "label") for name, split in sdcore.load("beans").items()} == expected
+    assert {name: rows(split, "label") for name, split in sdcore.load("beans-1-5").items()} == expected
 
 
 def test_a_shard_that_was_not_downloaded(tmp_path):
@@ -186,13 +189,74 @@ def test_a_shard_that_was_not_downloaded(tmp_path):
         (pets(0)[:-9], r"cannot read .*test\.parquet"),
         (b"version https://git-lfs.github.com/spec/v1\noid sha256:0\n", "pointer of Git LFS"),
         (pets(0, label=classes("cat", "dog", "no")), "different class names"),
-        (parquet({"image": files(photo())}), "only one of .* has the column 'label'"),
+        (parquet({"image": files(photo()), "n": [1]}), "only one of .* has the column 'label'"),
     ],
     ids=["cut", "lfs", "classes", "columns"],
 )
 def test_files_that_do_not_fit(tmp_path, second, message):
     with pytest.raises(SourceError, match=message):
         built(write_files(tmp_path / "in", {"train.parquet": pets(0), "test.parquet": second}))
+
+
+def stating(rows):
+    return f"---\ndataset_info:\n  splits:\n  - name: train\n    num_examples: {rows}\n---\n"
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["00000-of-00001", "00000-of-00002", "00001-of-00002"],
+        ["00000-of-00001-5e0d1c2a", "00000-of-00001-77aa90bc"],
+    ],
+    ids=["counts", "hashes"],
+)
+def test_an_upload_downloaded_over_an_earlier_one(tmp_path, names):
+    source = write_files(tmp_path / "in", {f"data/train-{name}.parquet": pets(0) for name in names})
+    with pytest.raises(SourceError, match="are of two uploads"):
+        built(source)
+    write_files(source, {"README.md": stating(len(names))})
+    assert sizes(built(source)[0]) == {"train": len(names)}
+
+
+@pytest.mark.parametrize(
+    ("names", "stated", "expected"),
+    [
+        (["train"], 50, ["README.md gives train 50 rows, but its files hold 1"]),
+        (["partial-train/0000"], 1, ["train is only the start"]),
+        (["train/0000", "train/0002"], 2, ["gap among its numbered files, at train/0001.parquet"]),
+        (["cats/0", "dogs/0"], 2, ["train joins files of unlike names"]),
+        (["train", "test_seen", "test_unseen"], 1, ["test joins files of unlike names"]),
+        (["train/2019", "train/2021"], "many", []),
+        (["part-0-5e0d1c2a-77aa-c000", "part-1-b3f09e11-0c4d-c000"], 2, []),
+    ],
+)
+def test_splits_that_may_not_be_what_they_seem(tmp_path, names, stated, expected):
+    data = {f"{name}.parquet": pets(0) for name in names} | {"README.md": stating(stated)}
+    warnings = sdcore.prepare(write_files(tmp_path / "in", data), dry_run=True).warnings
+    assert len(warnings) == len(expected) and all(map(str.__contains__, warnings, expected))
+
+
+@pytest.mark.parametrize("saved", ["to_parquet", "save_to_disk"])
+def test_a_split_without_the_answers(datasets, tmp_path, saved):
+    objects = [{"bbox": [[20, 10, 5, 5]], "category": [1]}]
+    answers = {"label": [2], "mask": files(mask_file(3)), "objects": objects, "text": ["a"]}
+    data = parquet({"image": files(photo()), **answers}, image=IMAGE, label=PETS, mask=IMAGE)
+    source = write_files(tmp_path / "in", {"train.parquet": data})
+    train = datasets.Dataset.from_parquet(str(source / "train.parquet"))
+    test = train.remove_columns([*answers])
+    if saved == "save_to_disk":
+        datasets.DatasetDict(test=test, train=train).save_to_disk(source := tmp_path / "saved")
+    else:
+        test.to_parquet(source / "test.parquet")
+    splits, said = built(source)
+    assert rows(splits["test"], *answers) == [(-1, None, None, None)] and "test lacks these columns" in said
+    assert rows(splits["train"], "label", "text") == [(2, "a")] and splits["train"][0]["mask"].max() == 3
+
+
+def test_shards_of_one_split_have_the_same_columns(tmp_path):
+    data = {"train-0.parquet": pets(0), "train-1.parquet": parquet({"image": files(photo())})}
+    with pytest.raises(SourceError, match=r"only one of .* has the column 'label'"):
+        built(write_files(tmp_path / "in", data))
 
 
 def test_bad_rows_are_named(tmp_path):
@@ -255,6 +319,17 @@ def test_masks_that_stay_pictures_are_named(tmp_path):
 def test_depth_is_not_scaled(tmp_path):
     data = parquet({"image": files(photo()), "depth": files(image_file(ids(1).astype("u2") * 1234))})
     assert built(write_files(tmp_path / "in", {"a.parquet": data}))[0]["train"][0]["depth"].max() == 1234
+
+
+def test_floats_that_datasets_saved_as_pictures(datasets, tmp_path):
+    metres = ids(1).astype("f4") * 2.75 + 0.125
+    depths = [datasets.Image().encode_example(each)["bytes"] for each in (metres, metres / 8)]
+    data = parquet({"depth": files(*depths), "rgb": files(photo(), photo())}, depth=IMAGE, rgb=IMAGE)
+    splits, said = built(write_files(tmp_path / "in", {"a.parquet": data}))
+    assert np.array_equal([row["depth"] for row in splits["train"]], [metres, metres / 8])
+    assert "depth holds floats, so it is an Array" in said
+    alone = write_files(tmp_path / "in", {"a.parquet": parquet({"depth": files(depths[1])}, depth=IMAGE)})
+    assert "reads in 8 bits" in built(alone)[1]
 
 
 def test_pictures_within_lists_keep_their_bytes(tmp_path):

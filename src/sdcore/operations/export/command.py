@@ -17,10 +17,11 @@ from sdcore.operations.export.croissant import croissant
 from sdcore.operations.export.destination import check_free, publishing
 from sdcore.operations.export.rows import Job, Writer
 from sdcore.operations.requests import choose_splits, parse_size
-from sdcore.recipes.own.exported.description import CARD, CROISSANT, NAME, Description
+from sdcore.recipes.own.exported.description import CARD, CROISSANT, METADATA, NAME, Description
 from sdcore.recipes.own.listing import as_text
 from sdcore.store.address import Address
 from sdcore.store.checking import require_intact
+from sdcore.store.files.hashing import sha256_of
 from sdcore.store.resolving import described, open_builds, resolve_variant
 from sdcore.store.root import PathLike, Root, absolute
 
@@ -61,8 +62,10 @@ def export(
     """
     choice("--to", to, tuple(WRITERS))
     size = parse_size(shard_size, "--shard-size")
-    if size is not None and (size < 1 or to == "folder"):
-        raise UsageError("--shard-size is a size above 0, for parquet and webdataset", "leave it out")
+    if size is not None and to == "folder":
+        raise UsageError("--to folder writes no shards", "leave out --shard-size")
+    if size is not None and size < 1:
+        raise UsageError("--shard-size must be above 0", "give a size such as 500MB, or leave it out")
     root, source = Root.locate(cache_dir, None, processed_cache_dir), Address.parse(address)
     folder = _destination(dest, root)
     present = [described(each).split for each in resolve_variant(root, source)]
@@ -93,6 +96,8 @@ def export(
             text = croissant(description, parquet.column_types(table, tallies), first.recipe_version)
             (draft / CROISSANT).write_text(text, "utf-8")
         (draft / CARD).write_text(card(description), "utf-8")
+        for path in (*draft.glob(CROISSANT), draft / CARD, *draft.glob(f"*/{METADATA}")):
+            description.texts[path.relative_to(draft).as_posix()] = sha256_of(path)
         (draft / NAME).write_bytes(description.to_bytes())
     splits = [
         ExportedSplit(split, sum(shard.rows for shard in written), [shard.path for shard in written])

@@ -9,9 +9,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from sdcore.errors import SdError, UsageError
-from sdcore.recipes.own.exported.description import NAME, read_description
+from sdcore.recipes.own.exported.description import NAME, is_inside, read_description
 from sdcore.recipes.own.listing import digest
 from sdcore.store.durable import sync
+from sdcore.store.files.hashing import sha256_of
 from sdcore.store.files.stopping import in_parallel
 
 _MARKER = "UNFINISHED"
@@ -35,7 +36,13 @@ def check_free(dest: Path, force: bool) -> None:
         raise SdError(f"{dest} is not empty, and holds no export", f"{other}: sd deletes only what it made")
     if not force:
         raise SdError(f"{dest} holds an export already", f"replace it with --force, or {other}")
-    own = read_description(dest).own_files(dest)
+    description = read_description(dest)
+    for name, exported in description.texts.items():
+        if is_inside(name) and (path := dest / name).is_file() and sha256_of(path) != exported:
+            raise SdError(
+                f"{path} was edited since the export", f"delete {dest} if the edits may go, or {other}"
+            )
+    own = description.own_files(dest)
     for path in _contents(dest):
         is_folder = path.is_dir() and not path.is_symlink()
         if not is_folder and path.relative_to(dest).as_posix() not in own:

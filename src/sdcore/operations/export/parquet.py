@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -39,14 +40,16 @@ def write(job: Job) -> list[Shard]:
     folder = job.folder / "data"
     folder.mkdir(exist_ok=True)
     written: list[tuple[Path, int]] = []
-    groups = _row_groups(job, schema)
+    # A file ends with a group, so a whole number of groups must make up its size.
+    group_size = job.shard_size / math.ceil(job.shard_size / BATCH_BYTES)
+    groups = _row_groups(job, schema, group_size)
     for first in groups:
         path, rows, size = folder / f"{job.split}-{len(written)}.unfinished", 0, 0
         with pq.ParquetWriter(path, schema, use_dictionary=light, write_statistics=light) as writer:
             for group in itertools.chain([first], groups):
                 writer.write_batch(group)
                 rows, size = rows + len(group), size + group.nbytes
-                if size >= job.shard_size:
+                if size + group_size / 2 >= job.shard_size:
                     break
         written.append((path, rows))
     return [
@@ -55,7 +58,7 @@ def write(job: Job) -> list[Shard]:
     ]
 
 
-def _row_groups(job: Job, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+def _row_groups(job: Job, schema: pa.Schema, group_size: float) -> Iterator[pa.RecordBatch]:
     forms, rows = job.table.forms, job.rows()
     for first in rows:
         columns: dict[str, list[Any]] = {name: [] for name in forms}
@@ -64,7 +67,7 @@ def _row_groups(job: Job, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
             for name, value in row.items():
                 columns[name].append(None if value is None else forms[name].cell(value))
                 size += weight(columns[name][-1])
-            if size >= min(BATCH_BYTES, job.shard_size):
+            if size >= group_size:
                 break
         arrays = [forms[field.name].to_arrow(columns[field.name], field.type) for field in schema]
         yield pa.record_batch(arrays, schema=schema)

@@ -3,7 +3,7 @@
 import json
 import posixpath
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -39,6 +39,8 @@ class Description:
     about: About
     schema: list[dict[str, Any]]
     splits: dict[str, list[Shard]]
+    # The SHA-256 of each file that people edit, by its path.
+    texts: dict[str, str] = field(default_factory=dict)
 
     @cached_property
     def table(self) -> Table:

@@ -50,6 +50,7 @@ class Config:
 class Info:
     config_name: str = DEFAULT
     features: list[dict[str, Any]] = field(default_factory=list)
+    splits: Any = None
 
 
 @dataclass
@@ -68,6 +69,16 @@ class Card:
         """In the JSON form that the data files have."""
         infos = [info for info in _listed(self.dataset_info) if info.config_name == config]
         return _described(infos[0].features) if infos else {}
+
+    def row_counts(self, config: str) -> dict[str, int]:
+        """By split. They only serve as a check, so one that is not a number is passed over."""
+        infos = [info for info in _listed(self.dataset_info) if info.config_name == config]
+        return {
+            str(split.get("name")): int(split["num_examples"])
+            for info in infos
+            for split in _listed(info.splits)
+            if isinstance(split, dict) and str(split.get("num_examples")).isdecimal()
+        }
 
 
 def read_card(folder: Path) -> Card:

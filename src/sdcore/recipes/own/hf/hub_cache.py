@@ -15,7 +15,8 @@ def hub_name(path: Path) -> str | None:
     """The dataset's name, for a folder or a file of the hub's cache that holds Parquet."""
     repository = _repository(path)
     if repository and any(repository.glob("snapshots/**/*.parquet")):
-        return name_from_path(Path(repository.name.rpartition("--")[2]))
+        # A dot starts no suffix here: coco-v1.5 is not coco-v1.
+        return name_from_path(Path(repository.name.rpartition("--")[2].replace(".", "-")))
     return None
 
 

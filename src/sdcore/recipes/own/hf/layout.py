@@ -4,6 +4,7 @@ import json
 import posixpath
 import re
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,10 @@ from sdcore.store.address import name_key
 
 _SHARD = re.compile(r"(?P<start>(?:.*/)?(?P<stem>[^/]*))-(?P<number>\d{5})-of-(?P<count>\d{5})[^/]*")
 _SPLIT = re.compile(r"\w+(\.\w+)*")
+# The hub's own conversion to Parquet: SPLIT/0000.parquet, or partial-SPLIT where it stopped early.
+_CONVERTED = re.compile(r"(.*/)(0\d{3})\.parquet")
+_PARTIAL = re.compile(r"(?:^|(?<=/))partial-(?=[^/]*/)")
+_SERIAL = re.compile(r"(?<![a-z])[0-9a-f-]{8,}(?![a-z])|[\W\d_]")
 _DESCRIPTIONS = ("README.md", "state.json", "dataset_dict.json", "dataset_info.json", "dataset_infos.json")
 
 Splits = dict[str, list[str]]
@@ -35,6 +40,7 @@ class Layout:
     default_config: str | None = None
     described: dict[str, Any] = field(default_factory=dict)
     notes: list[str | Caution] = field(default_factory=list)
+    stated_rows: dict[str, int] = field(default_factory=dict)
 
     def files(self, split: str) -> list[DataFile]:
         return [DataFile(self.top, name) for name in self.splits[split]]
@@ -93,10 +99,14 @@ def find_layout(scan: Scan, wanted: str | None) -> Layout:
         raise SourceError(
             f"two of these splits differ only in case, - or _: {', '.join(splits)}", "rename one"
         )
+    is_listed = any(config.config_name == chosen and config.data_files for config in card.listed_configs)
+    for split, found in splits.items():
+        notes += _doubts(split, found, is_listed)
     if len(configs) > 1:
         notes.append(f"config {chosen}; --config chooses among {first_few(list(configs))}")
     described = card.features(chosen) or _features_in_json(top, chosen if scan.source.is_dir() else None)
-    return Layout(top, splits, card, chosen if len(configs) > 1 else None, default, described, notes)
+    config = chosen if len(configs) > 1 else None
+    return Layout(top, splits, card, config, default, described, notes, card.row_counts(chosen))
 
 
 def missing_shards(names: list[str]) -> list[str]:
@@ -111,6 +121,34 @@ def missing_shards(names: list[str]) -> list[str]:
         for number in (range(1, count + 1) if count in numbers else range(count))
         if number not in numbers
     ]
+
+
+def rival_shards(names: list[str]) -> tuple[str, str] | None:
+    """Two files that cannot be of one upload, as when a new one was downloaded over the old."""
+    of_series: dict[str, re.Match[str]] = {}
+    of_place: dict[tuple[str, str], str] = {}
+    for shard in filter(None, map(_SHARD.fullmatch, names)):
+        first = of_series.setdefault(shard["start"], shard)
+        twin = of_place.setdefault((shard["start"], shard["number"]), shard.string)
+        if twin != shard.string or first["count"] != shard["count"]:
+            return twin if twin != shard.string else first.string, shard.string
+    return None
+
+
+def _doubts(split: str, names: list[str], is_listed: bool) -> Iterator[Caution]:
+    """What the names of a split's files show beyond the split."""
+    if any(map(_PARTIAL.search, names)):
+        yield Caution(f"{split} is only the start of that split: the hub converted it in part")
+    numbered = {(found[1], int(found[2])) for found in map(_CONVERTED.fullmatch, names) if found}
+    # Some count from 1.
+    if gaps := sorted({(folder, n - 1) for folder, n in numbered if n > 1} - numbered):
+        yield Caution(f"{split} has a gap among its numbered files, at {gaps[0][0]}{gaps[0][1]:04}.parquet")
+    kinds = {_SERIAL.sub("", name.lower()): name for name in reversed(names)}
+    if len(kinds) > 1 and not is_listed:
+        yield Caution(
+            f"{split} joins files of unlike names, and no column tells them apart: "
+            f"{first_few(sorted(kinds.values()))}"
+        )
 
 
 def _choose(source: Path, configs: dict[str, Splits], wanted: str | None, default: str | None) -> str:
@@ -195,7 +233,7 @@ def _splits_named(names: list[str]) -> dict[str, str]:
 
 
 def _folder(name: str) -> str:
-    return posixpath.basename(posixpath.dirname(name))
+    return posixpath.basename(posixpath.dirname(_PARTIAL.sub("", name)))
 
 
 def _features_in_json(top: Path, config: str | None) -> dict[str, Any]:

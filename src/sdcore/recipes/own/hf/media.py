@@ -3,16 +3,18 @@
 import posixpath
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from sdcore import features
 from sdcore.errors import BadInput
 from sdcore.events import Caution
 from sdcore.features import Feature
-from sdcore.features.image.decoding import CHANNELS, open_picture
+from sdcore.features.image.decoding import CHANNELS, load_picture, open_picture
 from sdcore.features.image.encoding import file_bytes
 from sdcore.features.image.planes import given_plane
 from sdcore.features.media import KIND_OF_SUFFIX, MEDIA
@@ -89,7 +91,21 @@ class Media(Column):
         pairs = [(own, its) for own, its in zip(self.sizes, self.picture.sizes, strict=True) if own and its]
         return 2 * sum(sorted(own) == sorted(its) for own, its in pairs) > len(pairs)
 
+    @property
+    def is_deep(self) -> bool:
+        return bool(self.modes) and all(mode.startswith(("I", "F")) for mode in self.modes)
+
+    @cached_property
+    def _float_size(self) -> tuple[int, int] | None:
+        """`datasets` saves an array of floats, such as depths in metres, as a TIFF."""
+        sizes = {*filter(None, self.sizes)}
+        is_array = self.modes == {"F"} and self.picture and len(sizes) == 1 and not self.is_mask
+        return sizes.pop() if is_array else None
+
     def feature(self) -> Feature:
+        if self._float_size:
+            numbers: Feature = features.Array(self._float_size, "float32")
+            return numbers
         if self.kind != "image":
             return MEDIA[self.kind].feature(self._largest) if self.kind else features.Value("binary", True)
         if self.is_mask and self.picture:
@@ -115,6 +131,8 @@ class Media(Column):
 
     def values(self, array: pa.Array) -> list[Any]:
         contents = self._contents(array)
+        if self._float_size:
+            return [self._floats(each) if isinstance(each, bytes | Path) else each for each in contents]
         if self.kind != "video":
             return contents
         names = (posixpath.basename(path or "") for path in self.paths(array))
@@ -122,6 +140,15 @@ class Media(Column):
             VideoFile(content, posixpath.splitext(name)[1], name) if isinstance(content, bytes) else content
             for content, name in zip(contents, names, strict=True)
         ]
+
+    def _floats(self, content: bytes | Path) -> np.ndarray | BadInput:
+        try:
+            picture = load_picture(file_bytes(content))
+            if picture.mode != "F":
+                raise BadInput(f"the first rows hold floats, but this is a picture of mode {picture.mode}")
+        except BadInput as error:
+            return BadInput(f"field {self.name!r}: {error.message}", error.hint)
+        return np.asarray(picture)
 
     def whole_values(self, array: pa.Array) -> list[Any]:
         if self.kind is None:
@@ -153,6 +180,10 @@ class Media(Column):
     def notes(self) -> Iterator[str | Caution]:
         if self.is_mask and self.picture:
             yield f"{self.name}: read as class ids for each pixel of {self.picture.name}"
+        elif self._float_size:
+            yield Caution(f"{self.name} holds floats, so it is an Array: steps and --resize will not move it")
+        elif "F" in self.modes:
+            yield Caution(f"{self.name} holds floats, and reads in 8 bits, with 0 as black and 1 as white")
         elif self.looks_like_mask and self.picture:
             why = "has colours or is JPEG" if not self._are_ids else f"is not the size of {self.picture.name}"
             yield Caution(f"{self.name} {why}, so it is an Image and no Mask: steps will not move it along")

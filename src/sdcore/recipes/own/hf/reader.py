@@ -22,7 +22,14 @@ from sdcore.recipes.base import Split
 from sdcore.recipes.own.hf import columns as plain
 from sdcore.recipes.own.hf.columns import Classes, Column, column_of, free_name, kind_of, storage_type
 from sdcore.recipes.own.hf.files import Contents, DataFile
-from sdcore.recipes.own.hf.layout import data_files, find_layout, is_data, is_description, missing_shards
+from sdcore.recipes.own.hf.layout import (
+    data_files,
+    find_layout,
+    is_data,
+    is_description,
+    missing_shards,
+    rival_shards,
+)
 from sdcore.recipes.own.hf.media import KIND_OF_TYPE, Media
 from sdcore.recipes.own.hf.objects import FORMS, ObjectField, Objects
 from sdcore.recipes.own.listing import as_text, digest, stamp_of
@@ -33,6 +40,7 @@ from sdcore.schema import DatasetInfo, Features
 from sdcore.store.address import check_name
 from sdcore.store.manifest import Reading
 
+_APART = "prepare each by itself, giving its file or folder as the path"
 _SAMPLED_ROWS = 64
 # The pictures beside the data that may be those of its README.
 _MOST_FIGURES = 10
@@ -93,6 +101,7 @@ class HuggingFace(Reader):
         }
         if not any(self._rows.values()):
             raise SourceError(f"{self.path} has no rows", "check that the source is the right one")
+        self._check_counts()
         columns = self._columns()
         self._survey(columns)
         self.columns = self._named(columns)
@@ -108,11 +117,41 @@ class HuggingFace(Reader):
     def __getstate__(self) -> dict[str, Any]:
         return {k: v for k, v in super().__getstate__().items() if k not in ("_contents", "layout")}
 
+    def _check_counts(self) -> None:
+        for split, names in self.layout.splits.items():
+            stated, rows = self.layout.stated_rows.get(split), self._rows[split]
+            if stated == rows:
+                continue
+            if rivals := rival_shards(names):
+                raise SourceError(
+                    f"{rivals[0]} and {rivals[1]} are of two uploads, so {split} may hold rows twice",
+                    "delete the files of the earlier one; if both belong, take -of- out of its files' names",
+                )
+            if stated is not None:
+                told = f"README.md gives {split} {stated:,} rows, but its files hold {rows:,}"
+                self.layout.notes.append(Caution(told))
+
+    def _batches(
+        self, file: DataFile, groups: range | None = None, columns: list[str] | None = None
+    ) -> Iterator[pa.RecordBatch]:
+        """With nulls for the columns that the file's split lacks."""
+        for batch in file.batches(groups, columns):
+            for name, kind in self._lacking.get(file, {}).items():
+                batch = batch.append_column(name, pa.nulls(len(batch), storage_type(kind)))
+            yield batch
+
     # Columns
 
     def _columns(self) -> list[Column]:
         filled = {file: found for file, found in self._contents.items() if any(g.rows for g in found.groups)}
         schema, described = _common_schema(filled, self.layout.described)
+        self._lacking = {
+            file: {name: schema[name] for name in absent}
+            for file, found in filled.items()
+            if (absent := [name for name in schema if name not in found.schema.names])
+        }
+        for split in self._rows:
+            self._check_lacking(split, [file for file in self.layout.files(split) if file in filled])
         for name, own in next(iter(filled.values())).described.items():
             if _class_names(own) not in ([], _class_names(described[name])):
                 told = f"{name}: the data files have other class names than the README, whose names are taken"
@@ -125,7 +164,7 @@ class HuggingFace(Reader):
         columns = [self._column(name, kind, described.get(name)) for name, kind in schema.items()]
         self._sample([column for column in columns if isinstance(column, Media)])
         pictures = [column for column in columns if isinstance(column, Media) and column.kind == "image"]
-        main = min(pictures, key=lambda c: (c.name != "image", c.looks_like_mask), default=None)
+        main = min(pictures, key=lambda c: (c.name != "image", c.looks_like_mask, c.is_deep), default=None)
         for other in pictures:
             other.picture = None if other is main else main
         if main:
@@ -134,6 +173,15 @@ class HuggingFace(Reader):
         if self.reading.boxes and not any(isinstance(column, Objects) for column in columns):
             raise UsageError(f"{self.path} has no column of boxes and classes", "leave out --boxes")
         return columns
+
+    def _check_lacking(self, split: str, files: list[DataFile]) -> None:
+        lacking = [self._lacking.get(file, {}).keys() for file in files]
+        for file, own in zip(files, lacking, strict=True):
+            if different := own ^ lacking[0]:
+                raise _unlike(files[0], file, min(different))
+        if any(lacking):
+            told = f"{split} lacks these columns, which read as None or -1 there: {first_few([*lacking[0]])}"
+            self.layout.notes.append(Caution(told))
 
     def _column(self, name: str, kind: pa.DataType, described: Any) -> Column:
         stored, said = storage_type(kind), kind_of(described)
@@ -156,7 +204,7 @@ class HuggingFace(Reader):
         for split in self._rows if columns else ():
             left = _SAMPLED_ROWS
             names = [column.name for column in columns]
-            for batch in (b for file in self.layout.files(split) for b in file.batches(columns=names)):
+            for batch in (b for file in self.layout.files(split) for b in self._batches(file, None, names)):
                 for column in columns:
                     column.sample(batch[column.name][:left])
                 if (left := left - len(batch)) <= 0:
@@ -164,7 +212,7 @@ class HuggingFace(Reader):
 
     def _survey(self, columns: list[Column]) -> None:
         for file in self._contents:
-            for batch in file.batches(columns=[column.surveyed for column in columns]):
+            for batch in self._batches(file, None, [column.surveyed for column in columns]):
                 for column in columns:
                     column.see(batch[column.name])
 
@@ -221,7 +269,9 @@ class HuggingFace(Reader):
             elif column.name == "label" and column.dtype.startswith(("int", "uint", "string")):
                 yield "label: the files record no class names; --label label makes classes of its values"
         others = (name for name in self.scan.others.names if not is_data(name) and not is_description(name))
-        ignored = Counter(posixpath.splitext(name)[1].lower() for name in others if "blobs/" not in name)
+        # Outside its snapshot, the hub's cache has only its own records.
+        inside = (name for name in others if (self.path / name).is_relative_to(self.layout.top))
+        ignored = Counter(posixpath.splitext(name)[1].lower() for name in inside)
         if not self._stamp:
             ignored.update(
                 posixpath.splitext(n)[1].lower() for m in self.scan.media.values() for n in m.names
@@ -267,7 +317,7 @@ class HuggingFace(Reader):
             hint = "download it, or build from the shards that are here with --on-error skip"
             yield name, BadInput("this shard is missing", hint)
             return
-        for batch in part.file.batches(part.groups):
+        for batch in self._batches(part.file, part.groups):
             values = {new: column.whole_values(batch[column.name]) for new, column in self.columns.items()}
             for new in followed(self.features) if self.reading.drawn_on else ():
                 drawn_on: Any = self.reading.drawn_on
@@ -294,26 +344,27 @@ def _common_schema(
     files: Mapping[DataFile, Contents], overriding: dict[str, Any]
 ) -> tuple[dict[str, pa.DataType], dict[str, Any]]:
     """The type and the description of each column. Files that disagree would give one number two meanings."""
-    first = next(iter(files))
+    first = max(files, key=lambda file: len(files[file].schema))
     schema, described = files[first].schema, files[first].described | overriding
     if len({*schema.names}) < len(schema):
         raise SourceError(f"{first.path} has two columns of one name", "rename one")
     for file, found in files.items():
-        hint = "prepare each by itself, giving its file or folder as the path"
-        if different := {*schema.names} ^ {*found.schema.names}:
-            raise SourceError(
-                f"only one of {first.name} and {file.name} has the column {min(different)!r}", hint
-            )
+        if different := {*found.schema.names} - {*schema.names}:
+            raise _unlike(first, file, min(different))
         try:
             schema = pa.unify_schemas([schema, found.schema], promote_options="permissive")
         except pa.ArrowException as error:
             raise SourceError(
-                f"{first.name} and {file.name} differ in a column's type: {error}", hint
+                f"{first.name} and {file.name} differ in a column's type: {error}", _APART
             ) from error
         for name, own in (found.described | overriding).items():
             if _class_names(own) != _class_names(described.setdefault(name, own)):
-                raise SourceError(f"{first.name} and {file.name} give {name!r} different class names", hint)
+                raise SourceError(f"{first.name} and {file.name} give {name!r} different class names", _APART)
     return {field.name: field.type for field in schema}, described
+
+
+def _unlike(one: DataFile, other: DataFile, column: str) -> SourceError:
+    return SourceError(f"only one of {one.name} and {other.name} has the column {column!r}", _APART)
 
 
 def _class_names(described: Any) -> list[Any]:
