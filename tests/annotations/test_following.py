@@ -193,6 +193,9 @@ def test_what_stays_behind_is_pointed_out():
     assert "'bbox' seems to hold coordinates" in told
     assert not cautions(lambda: build([row], features))
     dataset = sdcore.load("things", "train").with_format("numpy")
+    assert cautions(lambda: list(dataset.with_pipeline([FLIP]))) == [told]
+    assert not cautions(lambda: dataset.with_pipeline([{"type": "RandomGrayscale"}])[0])
+    dataset = dataset.remove_columns("bbox")
     assert not cautions(lambda: steps(dataset[0].copy()))
     behind = [told.split("'")[1] for told in cautions(lambda: steps({**dataset[0]}))]
     assert behind == ["mask", "depth", "objects"]

@@ -208,7 +208,7 @@ def test_augmentation(page):
     page.stand_in("sd prepare demo", "sd prepare demo --split train --workers 1")  # To save time.
     page.run()
     first, second = page["first"], page["second"]
-    assert first["image"].shape == (256, 3, 32, 32) and first["label"].equal(second["label"])
+    assert first["image"].shape == (2000 % 256, 3, 32, 32) and first["label"].equal(second["label"])
     assert (first["image"] != second["image"]).flatten(1).any(1).all()
     assert page["mixed"]["label"].shape == (64, 10) and np.allclose(page["mixed"]["label"].sum(1), 1)
     assert PIL.Image.open("views.png").height > 600

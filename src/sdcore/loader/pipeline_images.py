@@ -43,7 +43,7 @@ class Track(NamedTuple):
     @classmethod
     def leading(cls, stages: Sequence[Any]) -> tuple[Track, Sequence[Any]]:
         """And the stages that are left."""
-        steps, rest = [], list(stages)
+        steps, rest = list[Planned](), list(stages)
         if rest and plans(rest[0]):
             steps = first.steps if isinstance(first := rest.pop(0), Chain) else [first]
         normalize, erasing = (
@@ -187,7 +187,7 @@ class ImageStages:
         plan, inner = Plan(size, shared, [], []), size_after(shared, *size)
         for steps, _, erasing in tracks:
             plan.tracks.append(own := plan_in_turn(steps, *inner, run))
-            plan.patches.append(erasing and erasing.patch(*size_after(own, *inner), run))
+            plan.patches.append(erasing.patch(*size_after(own, *inner), run) if erasing else None)
         return plan
 
     def _arrays(self, pictures: Any, tracks: list[Track], runs: Runs) -> Iterator[Source]:

@@ -33,7 +33,8 @@ class Branching(Planned):
         stages = [stage for branch in branches for stage in branch.stages]
         self.can_plan = all(len(branch.stages) < 2 for branch in branches) and bool(stages)
         self.can_plan = self.can_plan and all(plans(stage) and stage.joins(stages[0]) for stage in stages)
-        super().__init__(*((stages[0].keys, stages[0].layout) if self.can_plan else (None, None)), enable)
+        keys, layout = (stages[0].keys, stages[0].layout) if self.can_plan else (None, None)
+        super().__init__(keys, layout, enable)
         self.moves = not self.can_plan or any(stage.moves for stage in stages)
         self.for_batches = any(map(is_for_batches, stages))
         if self.for_batches and not all(map(is_for_batches, stages)):

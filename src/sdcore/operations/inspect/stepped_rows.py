@@ -31,7 +31,7 @@ def stepped_tiles(build: Build, pipeline: Any, side: int, count: int, per_line: 
     ds = ds.select(np.unique(np.linspace(0, len(ds) - 1, count).round().astype(int)))
     for name, feature in ds.features.items():
         if feature.video_storage in ("path", "bytes"):
-            options = {"decoder": "av", "output": "numpy", "layout": "THWC", "dtype": "uint8"}
+            options: dict[str, Any] = {"decoder": "av", "output": "numpy", "layout": "THWC", "dtype": "uint8"}
             ds = ds.set_video_decode(column=name, num_frames=_FRAMES, **options)
     painter = _Painter(ds, Reading(build), side)
     lines = [[painter.tile(row, 0, None, "stored")] for row in ds.batches(1)]
@@ -111,7 +111,7 @@ class _Painter:
             if (names := feature.class_names) and name in batch:
                 label = np.asarray(batch[name][at])
                 if not label.ndim:
-                    return " ".join(names[label].split()) if label >= 0 else ""
+                    return " ".join(names[int(label)].split()) if label >= 0 else ""
                 shares = (f"{label[n]:.0%} {names[n]}" for n in (-label).argsort()[:2] if label[n])
                 return " ".join(", ".join(shares).split())
         return ""
