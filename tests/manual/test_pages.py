@@ -210,7 +210,7 @@ def test_augmentation(page):
     first, second = page["first"], page["second"]
     assert first["image"].shape == (2000 % 256, 3, 32, 32) and first["label"].equal(second["label"])
     assert (first["image"] != second["image"]).flatten(1).any(1).all()
-    assert page["mixed"]["label"].shape == (64, 10) and np.allclose(page["mixed"]["label"].sum(1), 1)
+    assert page["mixed"]["label"].shape == (64, 4) and np.allclose(page["mixed"]["label"].sum(1), 1)
     assert PIL.Image.open("views.png").height > 600
 
 

@@ -1,6 +1,7 @@
 """Every step gives a row the same pixels however it is read, and treats clips and annotations rightly."""
 
 import pickle
+import warnings
 
 import numpy as np
 import pytest
@@ -156,6 +157,42 @@ def test_a_fill_is_on_the_scale_of_the_format(labelled, format, fill, wrong, fus
         list(ds.with_pipeline(Compose([steps.Pad(2, wrong)], fuse=fuse)).batches(12))
 
 
+@pytest.mark.parametrize("value", [128, "random"])
+@pytest.mark.parametrize("after", [[], [steps.Normalize(0.5, 0.25)]], ids=len)
+def test_a_loader_erases_as_single_rows_do(labelled, value, after):
+    pytest.importorskip("torch")
+    ds = labelled["small"].with_pipeline([*CIFAR, steps.RandomErasing(1, value=value), *after])
+    expected = singly(ds).transpose(0, 3, 1, 2) / (1 if after else 255)
+    assert np.allclose(by_id(ds.with_format(None).loader(5, seed=0)), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("step", [steps.RandomErasing(1, value=128), steps.Pad(2, 128)], ids=named)
+def test_a_level_is_refused_after_normalize(labelled, step):
+    with pytest.raises(sdcore.UsageError, match=f"{step.name}: .* is 128"):
+        next(iter(labelled["small"].with_pipeline([steps.Normalize(0.5, 0.25), step]).batches(4)))
+
+
+def test_numbers_on_the_wrong_scale_warn(labelled):
+    with pytest.warns(sdcore.DataWarning, match="divide both by 255"):
+        list(labelled["small"].with_pipeline([steps.Normalize(124, 58)]).batches(4))
+    levels = {"image": photo(0).astype("f4")}
+    with pytest.warns(sdcore.DataWarning, match="for pixels from 0 to 1"):
+        steps.Normalize(0.5, 0.25)(dict(levels))
+    with pytest.warns(sdcore.DataWarning, match="hardly any crop fits"):
+        steps.RandomResizedCrop(8, (8, 100))
+    with warnings.catch_warnings(action="error"):
+        assert abs(steps.Normalize(124, 58)(levels)["image"]).max() < 3
+
+
+def test_copies_of_a_row_in_a_batch_warn_unless_they_draw_anew(labelled):
+    copies = labelled["small"].select([5] * 4)
+    with pytest.warns(sdcore.DataWarning, match="seed=None"):
+        list(copies.with_pipeline([JITTER]).batches(4))
+    with warnings.catch_warnings(action="error"):
+        (batch,) = copies.with_pipeline([JITTER], seed=None).batches(4)
+    assert len(np.unique(batch["image"], axis=0)) == 4
+
+
 def test_colours_after_normalize_are_refused(labelled):
     with pytest.raises(sdcore.UsageError, match="ColorJitter") as caught:
         labelled["small"].with_pipeline([steps.Normalize(0.5, 0.1), JITTER])[0]
@@ -180,7 +217,12 @@ def test_colours_after_normalize_are_refused(labelled):
         ({"type": "RandomApply", "transforms": {"type": "Pad"}}, "a list"),
         ({"type": "RandomApply", "transforms": [{"type": "Blur"}]}, "GaussianBlur"),
         ({"type": "RandomChoice", "transforms": [JITTER], "p": [1, 2]}, "weight"),
-        ({"type": "MixUp", "alpha": 0}, "alpha"),
+        ({"type": "MixUp", "alpha": 0}, "enable=False"),
+        ({"type": "Grayscale"}, "p=1"),
+        ({"type": "ToDtype"}, "leave it out"),
+        ({"type": "ToTensor"}, "leave that out"),
+        ({"type": "ColorJitter", "p": 0.8}, "RandomApply"),
+        ({"type": "RandomApply", "transforms": [steps.Normalize(0, 1)]}, "Normalize after"),
         ({"type": "MultiView", "views": 2}, "a list of steps"),
         ({"type": "MultiView", "views": [JITTER, JITTER]}, "view 1"),
         ({"type": "MultiView", "views": [{"steps": [JITTER], "count": 0}]}, "count"),

@@ -4,7 +4,15 @@ import numpy as np
 import pytest
 
 import sdcore
-from sdcore.pipelines import CutMix, MixUp, RandomChoice, RandomCrop, RandomHorizontalFlip
+from sdcore.pipelines import (
+    CutMix,
+    MixUp,
+    MultiView,
+    RandomApply,
+    RandomChoice,
+    RandomCrop,
+    RandomHorizontalFlip,
+)
 from support.annotated import FEATURES, annotated, build
 from support.steps import dataset
 
@@ -34,6 +42,17 @@ def test_labels_are_the_shares_of_the_pixels(primaries, step, before, format):
     shares = pixels.mean((1, 2)) / 255 if format == "numpy" else pixels.mean((2, 3))
     assert labels.dtype == np.float32 and np.allclose(shares, labels, atol=0.003)
     assert len(np.unique(labels.round(2))) > 6
+
+
+def test_labels_are_shares_in_unmixed_batches_too(primaries):
+    ds = primaries.with_format("numpy").with_pipeline([RandomApply([MixUp()])])
+    labels = np.stack([batch["label"] for batch in ds.batches(2)])
+    assert labels.shape == (12, 2, 3) and 0 < np.isin(labels, (0, 1)).all((1, 2)).sum() < 12
+
+
+def test_views_are_not_mixed(primaries):
+    with pytest.raises(sdcore.UsageError, match="cannot mix the views"):
+        list(primaries.with_format("numpy").with_pipeline([MultiView([[RandomCrop(8)]]), BOTH]).batches(2))
 
 
 def test_mixing_repeats_for_a_seed_and_changes_with_the_epoch(primaries):

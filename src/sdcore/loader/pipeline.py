@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
+from sdcore.events import Caution, silent
 from sdcore.features.base import Column
 from sdcore.loader.collation import Collation
 from sdcore.loader.formatting import Formatter, Request, Row
@@ -16,6 +17,7 @@ from sdcore.pipelines.core.batch_runs import Runs
 from sdcore.pipelines.core.compose import Compose, Steps, is_for_batches, run_stages
 from sdcore.pipelines.core.randomness import Run
 from sdcore.pipelines.core.step import is_built_in, is_thread_safe, with_inner
+from sdcore.pipelines.images.erasing import RandomErasing
 from sdcore.pipelines.images.planning import Planned
 
 Stored = Mapping[str, Column]
@@ -30,6 +32,7 @@ class SeededPipeline:
 
     # The first few runs, which note whether they drew anything.
     _watched: tuple[Run, ...] = ()
+    _batches_to_watch = _WATCHED
 
     def __init__(self, steps: Steps, seed: int | None = 0, draws: str | None = None) -> None:
         self.compose = Compose(steps, draws=draws)
@@ -54,7 +57,11 @@ class SeededPipeline:
 
     @cached_property
     def has_fills(self) -> bool:
-        return any(isinstance(step, Planned) and step.fillers for step in self._steps)
+        return any(
+            (isinstance(step, Planned) and step.fillers)
+            or (isinstance(step, RandomErasing) and not step.is_black)
+            for step in self._steps
+        )
 
     @cached_property
     def on_batches(self) -> list[Any]:
@@ -123,7 +130,17 @@ class SeededPipeline:
         classes = {name: len(feature.class_names) for name, feature in formatter.features.items()}
         return dict(run_stages(self.on_batches, batch, self._runs(formatter, request).together(classes)))
 
+    def _warn_of_twins(self, request: Request) -> None:
+        self._batches_to_watch -= 1
+        rows = request.indices.tolist()
+        if self.has_seeded_draws and not request.draws.visits and 4 * len(set(rows)) < 3 * len(rows):
+            self._batches_to_watch = 0
+            told = "a batch holds rows more than once, and each copy gets the same random draws"
+            silent(Caution(f"{told}; for repeated augmentation use with_pipeline(steps, seed=None)"))
+
     def _runs(self, formatter: Formatter, request: Request, fills_bytes: bool = False) -> Runs:
+        if self._batches_to_watch > 0 and len(request.indices) > 1:
+            self._warn_of_twins(request)
         scale = 255 if formatter.reading.format == "torch" and not fills_bytes else 1
         return Runs(
             self.seed,

@@ -46,10 +46,13 @@ class Track(NamedTuple):
         steps, rest = list[Planned](), list(stages)
         if rest and plans(rest[0]):
             steps = first.steps if isinstance(first := rest.pop(0), Chain) else [first]
-        normalize, erasing = (
-            rest.pop(0) if rest and type(rest[0]) is kind and stages[0].joins(rest[0]) else None
-            for kind in (Normalize, RandomErasing)
-        )
+
+        def is_next(kind: type) -> bool:
+            return bool(rest) and type(rest[0]) is kind and stages[0].joins(rest[0])
+
+        normalize = rest.pop(0) if is_next(Normalize) else None
+        # Before Normalize, a value other than 0 is for the pixels as the user sees them.
+        erasing = rest.pop(0) if is_next(RandomErasing) and (normalize or rest[0].is_black) else None
         return cls(steps, normalize, erasing), rest
 
     @property

@@ -14,6 +14,8 @@ from sdcore.pipelines.core.randomness import Run, current_run, followers_in
 from sdcore.pipelines.core.registry import recent
 from sdcore.pipelines.core.step import Results, Step, View, is_built_in, with_inner
 from sdcore.pipelines.images.geometry import Operation
+from sdcore.pipelines.images.mixing import Mixing
+from sdcore.pipelines.images.normalize import Normalize
 from sdcore.pipelines.images.planning import Planned, plans
 
 
@@ -58,9 +60,10 @@ class Branching(Planned):
         if self.can_plan:
             return super().apply(results)
         run = current_run()
-        if self.for_batches and run.axes and run.classes is None:
-            # A row fails whichever branch it draws.
-            self.inner[0](results)
+        # Labels have one form, and a single row fails, whichever branch is drawn.
+        for step in with_inner(self.inner):
+            if isinstance(step, Mixing):
+                step.labels_to_shares(results)
         changed = dict(run_stages(self._chosen(run), results, run))
         results.clear()
         results.update(changed)
@@ -73,6 +76,8 @@ class RandomApply(Branching):
     def __init__(self, transforms: Sequence[Any], p: float = 0.5, *, enable: bool = True) -> None:
         self.transforms, self.p = Compose(_listed("transforms", transforms)), arguments.number("p", p, 0, 1)
         super().__init__([self.transforms], [self.p], enable)
+        if 0 < self.p < 1 and any(isinstance(step, Normalize) for step in self.inner):
+            raise UsageError("it would leave some pictures without Normalize", "put Normalize after it")
 
 
 @recent

@@ -80,6 +80,8 @@ class Compose:
 
     def __call__(self, results: Mapping[str, Any], seed: int | Sequence[int] | None = None) -> Results:
         """The same `seed` gives the same draws. Without one they are fresh, or those of an outer pipeline."""
+        if hasattr(results, "size") and not hasattr(results, "keys"):
+            raise UsageError("a pipeline takes a row, not a picture", 'call it with {"image": picture}')
         followers = followers_in(results)
         run = CURRENT.get() if seed is None else None
         if run is None:

@@ -13,6 +13,18 @@ ENTRY_POINTS = "sd.steps"
 SCENE_ARGUMENTS = ("H", "W", "K", "near", "far")
 Class = TypeVar("Class", bound=type)
 
+# What to do about the transforms of torchvision that have no step.
+_INSTEAD = {
+    **dict.fromkeys(
+        ("ToImage", "ToDtype", "PILToTensor", "ConvertImageDtype", "ToPureTensor", "ToPILImage"),
+        'leave it out: ds.loader and with_format("torch") give floats from 0 to 1',
+    ),
+    "Compose": "give its steps as a plain list",
+    "Grayscale": "use RandomGrayscale with p=1; it keeps the number of channels",
+    "RGB": "leave it out: a column's pictures all read in its one mode",
+    "SanitizeBoundingBoxes": "leave it out: objects that leave the picture are dropped",
+}
+
 
 class Registry:
     def __init__(self) -> None:
@@ -84,11 +96,10 @@ class Registry:
         cls = name if isinstance(name, type) else self.get(name) if isinstance(name, str) else None
         if cls is None:
             similar = closest(name, self)
+            hint = f"use one of {', '.join(self)}, or register yours with @PIPELINES.register_module()"
             raise UsageError(
                 f"there is no step of the type {reprlib.repr(name)}",
-                f"did you mean {similar}?"
-                if similar
-                else f"use one of {', '.join(self)}, or register yours with @PIPELINES.register_module()",
+                _INSTEAD.get(str(name), f"did you mean {similar}?" if similar else hint),
             )
         return cls
 
@@ -103,13 +114,15 @@ def _arguments(cls: type, given: dict[str, Any], scene: Mapping[str, Any]) -> di
         if not takes_any:
             similar = closest(name, {*named, "enable"})
             hint = f"did you mean {similar}?" if similar else f"it takes {', '.join(named) or 'enable'}"
+            hint = "give it as one of the transforms of a RandomApply with that p" if name == "p" else hint
             raise UsageError(f"it has no argument {reprlib.repr(name)}", hint)
         if similar := closest(name, named.keys() - given.keys(), cutoff=0.8):
             warnings.warn(f"{cls.__name__} has no argument {name!r}; did you mean {similar}?", stacklevel=2)
     arguments = {name: value for name, value in {**scene, **given}.items() if takes_any or name in named}
     for name, parameter in named.items():
         if parameter.default is parameter.empty and name not in arguments:
-            raise UsageError(f"it needs the argument {name}", f"add {name} to the step")
+            other = "; torchvision's ToTensor is not needed, so leave that out" * (cls.__name__ == "ToTensor")
+            raise UsageError(f"it needs the argument {name}", f"add {name} to the step{other}")
     return arguments
 
 

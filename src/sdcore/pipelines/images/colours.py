@@ -40,7 +40,7 @@ class Recolour(NamedTuple):
         if pixels.dtype.kind != "f" or not -_OVERSHOOT <= low <= high <= 1 + _OVERSHOOT:
             raise UsageError(
                 f"{self.step}: the picture is {pixels.dtype} from {low:.3g} to {high:.3g}",
-                "it takes uint8, or floats from 0 to 1: put it before Normalize",
+                "it takes uint8, or floats from 0 to 1: put it before Normalize and RandomErasing",
             )
         levels = np.rint(pixels.clip(0, 1) * 255).astype(np.uint8, order="C")
         return self(levels, None).astype(pixels.dtype) / 255

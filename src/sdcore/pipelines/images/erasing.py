@@ -50,6 +50,10 @@ class RandomErasing(PictureStep):
         is_noise = isinstance(value, str) and arguments.choice("value", value, ["random"])
         self.value = None if is_noise else [arguments.number("value", n) for n in arguments.listed(value)]
 
+    @property
+    def is_black(self) -> bool:
+        return self.value is not None and not any(self.value)
+
     def patch(self, height: int, width: int, run: Run) -> Patch | None:
         (flattest, tallest), tries = self.ratio, 10 * run.happens(self.p)
         for _ in range(tries):
@@ -80,6 +84,7 @@ class RandomErasing(PictureStep):
                 "give whole numbers, or put it after Normalize",
             )
         else:
+            self.check_no_levels("value", self.value, array, channels)
             covered[:] = np.reshape(self.value, (-1, 1, 1))
 
     def apply(self, results: Results) -> None:

@@ -12,7 +12,7 @@ from sdcore.arrays import as_array, is_tensor, like
 from sdcore.extras import opencv
 from sdcore.pipelines.core.randomness import Run, current_run, followers_in
 from sdcore.pipelines.core.registry import recent
-from sdcore.pipelines.core.step import Results
+from sdcore.pipelines.core.step import Results, View
 from sdcore.pipelines.images.axes import likely_layout
 from sdcore.pipelines.images.geometry import in_floats
 from sdcore.pipelines.images.pictures import PictureStep
@@ -34,7 +34,9 @@ class Mixing(PictureStep):
         enable: bool = True,
     ) -> None:
         super().__init__(keys, layout, enable)
-        self.alpha = arguments.number("alpha", alpha, 1e-6)
+        if not arguments.number("alpha", alpha, 0) and enable:
+            raise arguments.wrong("alpha", alpha, "a number above 0, or turn the step off with enable=False")
+        self.alpha = max(float(alpha), 1e-6)
         self.num_classes = None if num_classes is None else arguments.whole("num_classes", num_classes)
         if not (isinstance(labels_getter, str) or callable(labels_getter)):
             raise arguments.wrong("labels_getter", labels_getter, "the name of the column of labels")
@@ -44,11 +46,19 @@ class Mixing(PictureStep):
         """The new batch, and the share that each row has kept of its own."""
         raise NotImplementedError
 
-    def apply(self, results: Results) -> None:
-        run, name = current_run(), self._labels_key(results)
-        labels = self._one_hot(name, results, run)
+    def labels_to_shares(self, results: Results) -> str:
+        """Returns their key."""
+        if "views" in results or any(isinstance(value, View) for value in results.values()):
+            raise self.refuse("it cannot mix the views of MultiView", "mix them in your training step")
         if tied := [key for key in followers_in(results) if key in results]:
             raise self.refuse(f"it cannot mix {tied[0]!r} with the pictures", "remove that column")
+        name = self._labels_key(results)
+        results[name] = like(results[name], self._one_hot(name, results, current_run()))
+        return name
+
+    def apply(self, results: Results) -> None:
+        run, name = current_run(), self.labels_to_shares(results)
+        labels = as_array(results[name])
         share = float(np.random.RandomState(run.random.getrandbits(32)).beta(self.alpha, self.alpha))
         state, kept = run.random.getstate(), share
         for key in self.targets(results):

@@ -7,9 +7,10 @@ import numpy as np
 from sdcore import arguments
 from sdcore.arguments import Keys
 from sdcore.arrays import like
+from sdcore.events import Caution, silent
 from sdcore.pipelines.core.registry import built_in
 from sdcore.pipelines.core.step import Results
-from sdcore.pipelines.images.pictures import PictureStep
+from sdcore.pipelines.images.pictures import FAR_ABOVE_WHITE, PictureStep
 
 
 @built_in
@@ -18,6 +19,8 @@ class Normalize(PictureStep):
 
     `inplace` is accepted as torchvision has it; the input is never written to.
     """
+
+    _looks_left = 4
 
     def __init__(
         self,
@@ -51,6 +54,9 @@ class Normalize(PictureStep):
                 f"it has {len(self.mean)} means and {len(self.std)} deviations for {channels} channels",
                 "give one of each, or one for each channel",
             )
+        if self._looks_left > 0:
+            self._looks_left -= 1
+            self._warn_of_scale(float(floats.max()), channels)
         mean, std = (np.resize(np.array(values, np.float32), channels) for values in (self.mean, self.std))
         if axis == -1:
             # Whole rows of pixels, because broadcasting over an innermost axis of three is slow.
@@ -60,3 +66,13 @@ class Normalize(PictureStep):
             mean, std = (values.reshape(-1, *[1] * (-1 - axis)) for values in (mean, std))
         floats -= mean
         floats /= std
+
+    def _warn_of_scale(self, top: float, channels: int) -> None:
+        if min(self.mean) > FAR_ABOVE_WHITE and 0 < top < 2:
+            told = "mean and std are levels of 255, but it gets pixels from 0 to 1; divide both by 255"
+        elif channels == 3 and top > FAR_ABOVE_WHITE and min(self.mean) > 0 and max(self.mean + self.std) < 1:
+            told = f"mean and std are for pixels from 0 to 1, but it gets {top:.0f}; multiply both by 255"
+        else:
+            return
+        self._looks_left = 0
+        silent(Caution(f"{self.name}: {told}"))

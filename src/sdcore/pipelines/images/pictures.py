@@ -1,6 +1,6 @@
 """The forms in which a step meets an image or a clip: PIL, or an array or tensor in some layout."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Container, Mapping, Sequence
 
 import numpy as np
 
@@ -10,6 +10,9 @@ from sdcore.features.image.decoding import picture_pixels
 from sdcore.pipelines.core.randomness import current_run, followers_in
 from sdcore.pipelines.core.step import Results, Step, media_keys
 from sdcore.pipelines.images.axes import AXIS_ORDERS, likely_layout
+
+# No float of a picture that runs from 0 to 1, or was normalised, comes near it.
+FAR_ABOVE_WHITE = 16
 
 
 class PictureStep(Step):
@@ -38,6 +41,16 @@ class PictureStep(Step):
 
     def joins(self, other: "PictureStep") -> bool:
         return (self.keys, self.layout) == (other.keys, other.layout)
+
+    def check_no_levels(self, name: str, values: Sequence[float], array: np.ndarray, channels: int) -> None:
+        """Refuses a level of 255 for colours that were scaled or normalised."""
+        is_doubtful = max(values) > FAR_ABOVE_WHITE and channels == 3 and array.dtype.kind == "f"
+        # The floats of a dark clip may be levels.
+        if is_doubtful and (top := array.max()) < FAR_ABOVE_WHITE and (array % 1).any():
+            raise self.refuse(
+                f"{name} is {max(values):g}, and these pixels are floats up to {top:.3g}",
+                "give it on their scale, or put the step where they are uint8",
+            )
 
     def pixels(self, results: Results, key: str) -> tuple[np.ndarray, str]:
         """The value as an array, and its layout."""

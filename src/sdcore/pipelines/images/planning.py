@@ -110,6 +110,8 @@ class Planned(PictureStep):
         if fills:
             # The first release did not check a fill's range.
             self.check_fills(_white(array, channels) if run.is_counted else None, channels)
+        for step in self.fillers if run.is_counted else ():
+            step.check_no_levels("fill", step.fill, array, channels)
         needs_colours = any(len(fill) > 1 for fill in fills) or len(motions(operations)) < len(operations)
         if needs_colours and "C" in layout[:-1]:
             last = _on_frames(np.moveaxis(array, channel, -1), layout.replace("C", "") + "C", operations)

@@ -9,6 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from sdcore import arguments
 from sdcore.arguments import Keys, Size
+from sdcore.events import Caution, silent
 from sdcore.pipelines.core.batch_runs import Runs
 from sdcore.pipelines.core.randomness import Run
 from sdcore.pipelines.core.registry import built_in, recent
@@ -189,6 +190,10 @@ class RandomResizedCrop(Planned):
         super().__init__(keys, layout, enable)
         self.size = self.output_size = arguments.height_and_width("size", size)
         self.scale, self.ratio = arguments.interval("scale", scale), arguments.interval("ratio", ratio)
+        # A little above 1 is common, and only makes whole pictures likelier.
+        if self.scale[1] > 2:
+            told = f"scale is {self.scale}, so hardly any crop fits; give shares of the area, from 0 to 1"
+            silent(Caution(f"{self.name}: {told}"))
         if not self.ratio[0]:
             raise arguments.wrong("ratio", ratio, "numbers above 0")
         self.interpolation = interpolation_name(interpolation)
