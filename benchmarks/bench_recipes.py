@@ -3,7 +3,8 @@
 Both sides read the same file of steps and give shuffled batches of normalised float32 tensors: 64 of 512
 original JPEG files (see `photos`), or 256 of 5,120 CIFAR-shaped pictures. torchvision v2 runs in a
 `DataLoader` with persistent workers, decodes once for all views, and works on uint8 up to `Normalize`; the
-faster of its PIL and tensor paths counts. Neither side mixes the batch. The sides take turns, and the median
+faster of its PIL and tensor paths counts. sd uses `threads` unless the row says otherwise. Neither side mixes
+the batch. The sides take turns, and the median
 epoch counts.
 """
 
@@ -13,6 +14,7 @@ from pathlib import Path
 import sdcore
 from benchmarks.bench_feeding import CORES, compared, our_epoch, peer, small_set
 from benchmarks.harness import PROJECT, Row
+from benchmarks.peers.turns import epoch_of
 from benchmarks.photos import bench_photos
 from sdcore.pipelines import Compose
 
@@ -32,6 +34,12 @@ def run(scratch: Path) -> Iterator[Row]:
     ]:
         file = PROJECT / "examples" / "pipelines" / f"{name}.toml"
         steps = [step for step in Compose(file) if not step.for_batches]
-        ours = our_epoch(ds.with_format("torch").with_pipeline(steps), CORES, batch_size)
+        ds = ds.with_format("torch").with_pipeline(steps)
+        ways = {work: our_epoch(ds, CORES, batch_size)}
+        if source.is_file():
+            loader = ds.loader(batch_size, shuffle=True, num_workers=CORES, persistent_workers=True)
+            ways[f"{work}, with `num_workers`"] = epoch = epoch_of(loader, len(ds))
+            epoch()
         with peer("torchvision", source, str(file), str(batch_size)) as theirs:
-            yield compared(work, target, len(ds), ours, "torchvision", theirs, 3, detail)
+            for way, ours in ways.items():
+                yield compared(way, target, len(ds), ours, "torchvision", theirs, 5, detail)

@@ -32,13 +32,13 @@ def record(topic: str, rows: list[Row]) -> None:
 
 def publish(results: dict) -> None:
     topics = {topic: [Row(**row) for row in result["rows"]] for topic, result in sorted(results.items())}
-    lines = [f"Hardware: {'; '.join(sorted({result['hardware'] for result in results.values()}))}.", ""]
+    lines = []
     for topic, rows in topics.items():
         module = f"[bench_{topic}.py](../benchmarks/bench_{topic}.py)"
         lines += [
             f"### {topic.replace('_', ' ').capitalize()}",
             "",
-            f"{results[topic]['about']} Method: {module}.",
+            f"{results[topic]['about']} Method: {module}. On {results[topic]['hardware']}.",
             "",
         ]
         lines += ["| Work | Measured | Target | | Both sides |", "| --- | ---: | --- | --- | --- |"]

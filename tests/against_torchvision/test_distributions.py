@@ -80,7 +80,8 @@ def test_the_order_and_the_amounts_of_changes(torchvision, places, name, monkeyp
 
     monkeypatch.setattr(type(step), "plan", note_colours)
     monkeypatch.setattr(Policy, "change", note_policy)
-    results(places, [step])
+    # Batches this small are planned row by row. Larger ones give the same pixels.
+    list(places.with_pipeline([step], draws="counter").batches(5))
     theirs = torchvision["changed", name]
     names = sorted({change for row in theirs for change, _ in row})
 

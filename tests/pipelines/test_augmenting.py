@@ -11,7 +11,7 @@ from sdcore import pipelines as steps
 from sdcore.pipelines import PIPELINES, Compose
 from sdcore.pipelines.core.counter import Counted, key_of, uniforms
 from support.annotated import FEATURES, annotated, assert_aligned, build
-from support.steps import photo
+from support.steps import dataset, photo
 
 JITTER = steps.ColorJitter(0.4, 0.4, 0.4, 0.1)
 COLOURS = [
@@ -55,9 +55,28 @@ def singly(ds):
 def test_the_fast_path_gives_what_each_step_gives_alone(labelled, kind, step):
     ds, listed = labelled[kind], [*CIFAR, step]
     plain = singly(ds.with_pipeline(Compose(listed, fuse=False)))
-    assert np.array_equal(by_id(ds.with_pipeline(listed).batches(5)), plain)
+    assert np.array_equal(by_id(ds.with_pipeline(listed).batches(9)), plain)
     is_idle = (kind, step.name) == ("grey", "RandomGrayscale")
     assert np.array_equal(plain, singly(ds.with_pipeline(CIFAR))) == is_idle
+
+
+@pytest.mark.parametrize("draws", ["counter", "twister"])
+@pytest.mark.parametrize("channels", [(), (3,), (4,)], ids=["grey", "RGB", "RGBA"])
+def test_views_of_a_whole_batch_equal_those_of_single_rows(tmp_path, monkeypatch, channels, draws):
+    pictures = np.random.default_rng(0).integers(0, 256, (90, 15, 21, *channels), np.uint8)
+    ds = dataset(
+        {"image": sdcore.Image(pictures.shape[1:])}, [{"image": each} for each in pictures], tmp_path
+    )
+    # Some rows draw ten crops that do not fit.
+    crops = steps.RandomResizedCrop(17), steps.RandomResizedCrop(9, (0.7, 1), (0.5, 1.2), "bicubic")
+    either = steps.RandomChoice([[JITTER, COLOURS[3]], COLOURS[5], steps.ColorJitter(hue=(0.2, 0.2))])
+    views = steps.MultiView([[crop, *CIFAR[1:], either, *COLOURS[:4]] for crop in crops])
+    ds = ds.with_format("numpy").with_pipeline([steps.RandomCrop((15, 19), 2), views], draws=draws)
+    expected = [[view["image"] for view in row["views"]] for row in (ds[n] for n in range(90))]
+    monkeypatch.setattr(steps.ColorJitter, "plan", None)
+    (batch,) = ds.batches(90, threads=2)
+    for view, own in zip(batch["views"], zip(*expected, strict=True), strict=True):
+        assert np.array_equal(view["image"], own)
 
 
 @pytest.mark.parametrize("step", [*COLOURS, *MOVES, *POLICIES], ids=named)
@@ -67,7 +86,7 @@ def test_tensors_hold_the_pixels_of_arrays(labelled, step):
     expected = singly(ds.with_pipeline(listed)).transpose(0, 3, 1, 2) / 255
     for fuse in (True, False):
         tensors = ds.with_format("torch").with_pipeline(Compose(listed, fuse=fuse))
-        assert np.allclose(by_id(tensors.batches(5)), expected, atol=1.01 / 255, rtol=0)
+        assert np.allclose(by_id(tensors.batches(9)), expected, atol=1.01 / 255, rtol=0)
 
 
 @pytest.mark.parametrize("draws", ["counter", "twister"])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any, NamedTuple
@@ -19,8 +19,9 @@ from sdcore.features.motion import Size
 from sdcore.features.rows import Followers
 from sdcore.loader.formatting import Formatter, Row
 from sdcore.loader.picture_buffer import PictureBuffer
+from sdcore.loader.turns import in_turn
 from sdcore.pipelines.branching import MultiView
-from sdcore.pipelines.core.batch_runs import Runs
+from sdcore.pipelines.core.batch_runs import Runs, RunsAtOnce
 from sdcore.pipelines.core.randomness import Run
 from sdcore.pipelines.images.erasing import Patch, RandomErasing
 from sdcore.pipelines.images.following import carried, follow
@@ -31,6 +32,8 @@ from sdcore.pipelines.images.reduced_jpeg import ReducedJpeg
 
 # Up to this many values, Python's time for a picture outweighs the copies of working on a whole batch.
 _SMALL = 1 << 15
+# For fewer rows, drawing with NumPy is slower.
+_FEWEST_AT_ONCE = 8
 
 
 class Track(NamedTuple):
@@ -140,20 +143,16 @@ class ImageStages:
     def _run(self, stored: Mapping[str, Column], runs: Runs) -> list[tuple[Any, list[Row]]]:
         """For each track its pictures, as one array or tensor or else a list, and what followed each."""
         cells, buffers = stored[self.column], [PictureBuffer(len(runs)) for _ in self.tracks]
-        tracks, made = self.tracks, []
-        if self.feature.shape or not (self.multi_view or tracks[0].steps):
+        made: list[Plan] = []
+        is_decoded = self.feature.shape or not (self.multi_view or self.tracks[0].steps)
+        if is_decoded:
             cells = self.feature.decode_batch(cells, dataclasses.replace(self.reading, format="numpy"))
-            cells, tracks = self._at_once(cells, runs)
-            sources: Any = self._arrays(cells, tracks, runs)
-        else:
-            sources = self._files(cells, runs)
-        if self.multi_view or tracks[0].steps or tracks[0].erasing:
+        with in_turn(self._most_values):
+            sources = self._decoded(cells, runs, buffers) if is_decoded else self._files(cells, runs)
             for pixels, operations, plan in sources:
                 made.append(plan)
                 for buffer, own in zip(buffers, operations, strict=True):
                     buffer.add(pixels, own)
-        else:
-            buffers[0].take(cells)
         as_tensor = self.reading.format == "torch"
         return [
             (
@@ -164,22 +163,53 @@ class ImageStages:
                 if self.carried
                 else [{}] * len(runs),
             )
-            for n, (track, buffer) in enumerate(zip(tracks, buffers, strict=True))
+            for n, (track, buffer) in enumerate(zip(self.tracks, buffers, strict=True))
         ]
 
-    def _at_once(self, pictures: Any, runs: Runs) -> tuple[Any, list[Track]]:
-        """Small pictures after the first steps that take a whole batch, and the tracks without those."""
-        track = self.tracks[0]
-        if self.multi_view or self.carried or isinstance(pictures, list) or pictures[0].size > _SMALL:
-            return pictures, self.tracks
-        done = list(takewhile(lambda step: step.works_at_once, track.steps))
-        pixels = pictures.reshape(*pictures.shape[:3], -1)
-        self._check_fills(done, pictures.shape[1:], runs)
-        for step in done:
-            pixels = step.all_at_once(pixels, runs)
-        return pixels.reshape(*pixels.shape[:3], *pictures.shape[3:]), [
-            track._replace(steps=track.steps[len(done) :])
-        ]
+    @property
+    def _most_values(self) -> int | None:
+        """Of a picture as it is stored, or as a step makes it."""
+        if not self.feature.shape:
+            return None
+        sizes = [step.output_size for step in self._steps_of(self.tracks) if isinstance(step, Planned)]
+        return max([math.prod(self.feature.shape), *(3 * math.prod(size) for size in sizes if size)])
+
+    def _decoded(self, pictures: Any, runs: Runs, buffers: list[PictureBuffer]) -> Iterable[Source]:
+        """Fills the buffers with whole batches if it can. Otherwise it returns what is left for each row."""
+        tracks = self.tracks
+        is_small = not (self.carried or isinstance(pictures, list) or pictures[0].size > _SMALL)
+        at_once = is_small and len(runs) >= _FEWEST_AT_ONCE
+        if not self.multi_view:
+            done = list(takewhile(lambda step: at_once and step.works_at_once, tracks[0].steps))
+            pictures = self._at_once(pictures, done, runs)
+            tracks = [tracks[0]._replace(steps=tracks[0].steps[len(done) :])]
+            if not (tracks[0].steps or tracks[0].erasing):
+                buffers[0].take(pictures)
+                return ()
+        elif at_once and all(
+            isinstance(step, Normalize) or (isinstance(step, Planned) and step.works_at_once)
+            for step in self._steps_of(tracks)
+        ):
+            pictures = self._at_once(pictures, self.shared, runs)
+            for track, buffer in zip(tracks, buffers, strict=True):
+                buffer.take(self._at_once(pictures, track.steps, runs))
+            return ()
+        return self._arrays(pictures, tracks, runs)
+
+    def _steps_of(self, tracks: list[Track]) -> list[Any]:
+        return [*self.shared, *(step for track in tracks for step in track.all_steps)]
+
+    def _at_once(self, pictures: Any, steps: list[Planned], runs: Runs) -> Any:
+        if not steps:
+            return pictures
+        self._check_fills(steps, pictures.shape[1:], runs)
+        pixels, together = (
+            pictures.reshape(*pictures.shape[:3], -1).copy(),
+            RunsAtOnce(runs, np.arange(len(runs))),
+        )
+        for step in steps:
+            pixels = step.all_at_once(pixels, together)
+        return pixels.reshape(*pixels.shape[:3], *pictures.shape[3:])
 
     def _check_fills(self, steps: list[Planned], shape: tuple[int, ...], runs: Runs) -> None:
         for step in steps:

@@ -6,9 +6,12 @@ from collections.abc import Mapping, Sequence
 from itertools import accumulate
 from typing import Any
 
+import numpy as np
+
 from sdcore import arguments
 from sdcore.errors import UsageError
 from sdcore.features.rows import Followers
+from sdcore.pipelines.core.batch_runs import RunsAtOnce
 from sdcore.pipelines.core.compose import Compose, is_for_batches, run_stages
 from sdcore.pipelines.core.randomness import Run, current_run, followers_in
 from sdcore.pipelines.core.registry import recent
@@ -55,6 +58,18 @@ class Branching(Planned):
     def plan(self, height: int, width: int, run: Run) -> list[Operation]:
         stages = self._chosen(run)
         return stages[0].plan(height, width, run) if stages else []
+
+    @property
+    def works_at_once(self) -> bool:
+        return not self.moves and all(step.works_at_once for step in self.inner)
+
+    def all_at_once(self, pixels: np.ndarray, runs: RunsAtOnce) -> np.ndarray:
+        numbers = np.searchsorted(self._ends, runs.random(), "right")
+        for number, branch in enumerate(self._branches):
+            rows = np.flatnonzero(numbers == number)
+            for step in branch.enabled if len(rows) else ():
+                pixels[rows] = step.all_at_once(pixels[rows], runs.among(rows))
+        return pixels
 
     def apply(self, results: Results) -> None:
         if self.can_plan:

@@ -10,7 +10,7 @@ import numpy as np
 
 from sdcore.draws import Draws
 from sdcore.features.rows import Followers
-from sdcore.pipelines.core.counter import Counted, key_of, uniforms
+from sdcore.pipelines.core.counter import Counted, key_of, numbered, uniforms
 from sdcore.pipelines.core.randomness import Run
 
 # Enough for two views of a self-supervised recipe. A row that needs more makes them itself.
@@ -19,8 +19,6 @@ _AHEAD = 48
 
 @dataclass
 class Runs:
-    """`up_to` and `happens` draw for all rows at once what `each` would draw, and come before it."""
-
     seed: int | None
     draws: Draws
     indices: np.ndarray
@@ -28,7 +26,6 @@ class Runs:
     axes: Mapping[str, str]
     followers: Followers
     fill_scale: int = 1
-    _taken: int = 0
 
     def __len__(self) -> int:
         return len(self.indices)
@@ -43,12 +40,19 @@ class Runs:
         return keys
 
     @cached_property
+    def _taken(self) -> np.ndarray:
+        return np.zeros(len(self), np.uint64)
+
+    @cached_property
     def each(self) -> list[Run]:
         # With counted draws, a run's seed only tells that there is one.
         seed = None if self.seed is None else (self.seed,)
         if self.is_counted:
             keys, numbers = self._keys.tolist(), uniforms(self._keys, 0, _AHEAD).tolist()
-            return [self._run(seed, Counted(*own, self._taken)) for own in zip(keys, numbers, strict=True)]
+            return [
+                self._run(seed, Counted(*own))
+                for own in zip(keys, numbers, self._taken.tolist(), strict=True)
+            ]
         return [
             self._run(seed and self.draws.of_pipeline(seed[0], index, nth), None)
             for nth, index in enumerate(self.indices.tolist())
@@ -63,14 +67,31 @@ class Runs:
     def _run(self, seed: Any, counted: Counted | None) -> Run:
         return Run(seed, self.axes, False, self.followers, counted, self.fill_scale)
 
-    def _draw(self) -> np.ndarray:
+    def draw(self, rows: np.ndarray) -> np.ndarray:
+        """The next number of each of these rows. It must come before any use of `each`."""
         if not self.is_counted:
-            return np.array([run.random.random() for run in self.each])
-        self._taken += 1
-        return uniforms(self._keys, self._taken - 1, 1)[:, 0]
+            return np.array([self.each[row].random.random() for row in rows.tolist()])
+        self._taken[rows] += 1
+        return numbered(self._keys[rows], self._taken[rows])
 
-    def up_to(self, highest: int) -> np.ndarray:
-        return (self._draw() * (highest + 1)).astype(np.intp)
+
+class RunsAtOnce:
+    """Draws for some rows of a batch, as arrays, what the `Run` of each would draw."""
+
+    def __init__(self, runs: Runs, rows: np.ndarray) -> None:
+        self._runs, self._rows, self.fill_scale = runs, rows, runs.fill_scale
+
+    def among(self, some: np.ndarray) -> "RunsAtOnce":
+        return RunsAtOnce(self._runs, self._rows[some])
+
+    def random(self) -> np.ndarray:
+        return self._runs.draw(self._rows)
+
+    def between(self, low: float, high: float) -> np.ndarray:
+        return np.full(len(self._rows), low) if low == high else low + (high - low) * self.random()
+
+    def up_to(self, highest: int | np.ndarray) -> np.ndarray:
+        return (self.random() * (highest + 1)).astype(np.intp)
 
     def happens(self, chance: float) -> np.ndarray:
-        return self._draw() < chance
+        return self.random() < chance

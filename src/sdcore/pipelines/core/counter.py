@@ -27,8 +27,12 @@ def key_of(parts: Iterable[Any], key: Any = 0) -> Any:
 
 def uniforms(keys: np.ndarray, first: int, count: int) -> np.ndarray:
     """For each key, `count` of its numbers in [0, 1)."""
-    counts = np.arange(first + 1, first + 1 + count, dtype=np.uint64)
-    numbers: np.ndarray = (_mixed(keys[:, None] + counts * _STRIDE) >> 11) * 2.0**-53
+    return numbered(keys[:, None], np.arange(first + 1, first + 1 + count, dtype=np.uint64))
+
+
+def numbered(keys: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """A key's first number has the count 1."""
+    numbers: np.ndarray = (_mixed(keys + counts * _STRIDE) >> 11) * 2.0**-53
     return numbers
 
 

@@ -4,12 +4,15 @@ from collections.abc import Sequence
 from itertools import permutations
 from typing import Any
 
+import numpy as np
+
 from sdcore import arguments
 from sdcore.arguments import Keys
+from sdcore.pipelines.core.batch_runs import RunsAtOnce
 from sdcore.pipelines.core.randomness import Run
 from sdcore.pipelines.core.registry import recent
 from sdcore.pipelines.images import colours
-from sdcore.pipelines.images.colours import Recolour
+from sdcore.pipelines.images.colours import Recolour, recolour_rows
 from sdcore.pipelines.images.geometry import Operation
 from sdcore.pipelines.images.planning import Planned
 
@@ -53,6 +56,15 @@ class ColorJitter(ColourStep):
         order = self._orders[run.up_to(len(self._orders) - 1)]
         return [Recolour("ColorJitter", change, run.between(*ends)) for change, ends in order]
 
+    def all_at_once(self, pixels: np.ndarray, runs: RunsAtOnce) -> np.ndarray:
+        orders, changes = runs.up_to(len(self._orders) - 1), self._orders[0]
+        numbers = np.array([[changes.index(change) for change in order] for order in self._orders])
+        for turn in numbers[orders].T:
+            for number, (change, ends) in enumerate(changes):
+                rows = np.flatnonzero(turn == number)
+                recolour_rows(self.name, change, pixels, rows, runs.among(rows).between(*ends).tolist())
+        return pixels
+
 
 def _factors(name: str, value: Any) -> tuple[float, float]:
     if len(given := arguments.listed(0 if value is None else value)) == 1:
@@ -78,6 +90,11 @@ class RandomGrayscale(ColourStep):
 
     def plan(self, height: int, width: int, run: Run) -> list[Operation]:
         return [Recolour(self.name, colours.saturation, 0)] if run.happens(self.p) else []
+
+    def all_at_once(self, pixels: np.ndarray, runs: RunsAtOnce) -> np.ndarray:
+        rows = np.flatnonzero(runs.happens(self.p))
+        recolour_rows(self.name, colours.saturation, pixels, rows, [0] * len(rows))
+        return pixels
 
 
 @recent
@@ -106,6 +123,11 @@ class GaussianBlur(ColourStep):
     def plan(self, height: int, width: int, run: Run) -> list[Operation]:
         return [Recolour(self.name, colours.blur, (self.kernel_size, run.between(*self.sigma)))]
 
+    def all_at_once(self, pixels: np.ndarray, runs: RunsAtOnce) -> np.ndarray:
+        amounts = [(self.kernel_size, sigma) for sigma in runs.between(*self.sigma).tolist()]
+        recolour_rows(self.name, colours.blur, pixels, np.arange(len(pixels)), amounts)
+        return pixels
+
 
 @recent
 class RandomSolarize(ColourStep):
@@ -126,6 +148,14 @@ class RandomSolarize(ColourStep):
             arguments.number("p", p, 0, 1),
         )
 
+    @property
+    def _level(self) -> float:
+        return self.threshold * 255 if self.threshold <= 1 else self.threshold
+
     def plan(self, height: int, width: int, run: Run) -> list[Operation]:
-        level = self.threshold * 255 if self.threshold <= 1 else self.threshold
-        return [Recolour(self.name, colours.solarize, level)] if run.happens(self.p) else []
+        return [Recolour(self.name, colours.solarize, self._level)] if run.happens(self.p) else []
+
+    def all_at_once(self, pixels: np.ndarray, runs: RunsAtOnce) -> np.ndarray:
+        rows = np.flatnonzero(runs.happens(self.p))
+        recolour_rows(self.name, colours.solarize, pixels, rows, [self._level] * len(rows))
+        return pixels

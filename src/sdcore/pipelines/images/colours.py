@@ -16,13 +16,16 @@ _TO_GREY = np.array([_LUMA] * 3, np.float32)
 _TO_COLOUR = np.eye(3, dtype=np.float32) - _TO_GREY
 # How far a bicubic resize may take floats beyond black and white.
 _OVERSHOOT = 0.3
+# So many floats stay in the CPU's cache.
+_HUES_AT_ONCE = 1 << 16
+Change = Callable[[np.ndarray, Any], np.ndarray]
 
 
 class Recolour(NamedTuple):
     """Floats go through uint8, so they give what the fast path gives. Alpha stays as it is."""
 
     step: str
-    function: Callable[[np.ndarray, Any], np.ndarray]
+    function: Change
     amount: Any = None
 
     def size_from(self, height: int, width: int) -> tuple[int, int]:
@@ -44,6 +47,23 @@ class Recolour(NamedTuple):
             )
         levels = np.rint(pixels.clip(0, 1) * 255).astype(np.uint8, order="C")
         return self(levels, None).astype(pixels.dtype) / 255
+
+
+def recolour_rows(
+    step: str, function: Change, pixels: np.ndarray, rows: np.ndarray, amounts: list[Any]
+) -> None:
+    """In place, on some pictures of N x H x W x C uint8."""
+    if function is hue and pixels.shape[3] == 3:
+        turns, count = (np.array(amounts) % 1).astype(np.float32), _HUES_AT_ONCE // pixels[0].size + 1
+        for start in range(0, len(rows), count):
+            some = pixels[at := rows[start : start + count]]
+            pixels[at] = _hues(some, turns[start : start + count, None, None]).reshape(some.shape)
+        return
+    is_plain = pixels.shape[3] in (1, 3)
+    for row, amount in zip(rows.tolist(), amounts, strict=True):
+        picture = pixels[row]
+        changed = function(picture, amount) if is_plain else Recolour(step, function, amount)(picture, None)
+        picture[:] = changed.reshape(picture.shape)
 
 
 def _in_one_row(pixels: np.ndarray) -> np.ndarray:
@@ -72,14 +92,17 @@ def saturation(pixels: np.ndarray, factor: float) -> Any:
 
 
 def hue(pixels: np.ndarray, turns: float) -> Any:
+    return pixels if pixels.shape[2] == 1 else _hues(pixels[None], turns % 1)
+
+
+def _hues(pictures: np.ndarray, turns: float | np.ndarray) -> Any:
     """In floats. In uint8, OpenCV divides the circle by 256 one way and by 255 back: up to 11 levels off."""
-    if pixels.shape[2] == 1:
-        return pixels
-    cv2, cylinder = opencv(), _in_one_row(pixels).astype(np.float32, order="C")
+    cv2, (count, height, width, _) = opencv(), pictures.shape
+    cylinder = pictures.reshape(count, -1, 3).astype(np.float32, order="C")
     cv2.cvtColor(cylinder, cv2.COLOR_RGB2HSV, cylinder)
     # Whole rows, as NumPy adds to every third number slowly. OpenCV takes degrees beyond 360.
-    rows = cylinder.reshape(len(pixels), -1)
-    rows += _whole_turn(pixels.shape[1]) * (turns % 1)
+    rows = cylinder.reshape(count, height, -1)
+    rows += _whole_turn(width) * turns
     return cv2.convertScaleAbs(cv2.cvtColor(cylinder, cv2.COLOR_HSV2RGB, cylinder))
 
 

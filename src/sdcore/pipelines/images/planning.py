@@ -10,7 +10,7 @@ from sdcore.arrays import is_picture, like
 from sdcore.errors import UsageError
 from sdcore.features.image.decoding import to_picture
 from sdcore.features.motion import Motion, Size
-from sdcore.pipelines.core.batch_runs import Runs
+from sdcore.pipelines.core.batch_runs import RunsAtOnce
 from sdcore.pipelines.core.randomness import Run, current_run, followers_in
 from sdcore.pipelines.core.step import Results, is_built_in, with_inner
 from sdcore.pipelines.images.colours import Recolour
@@ -32,8 +32,11 @@ class Planned(PictureStep):
     def plan(self, height: int, width: int, run: Run) -> list[Operation]:
         raise NotImplementedError
 
-    def all_at_once(self, pixels: np.ndarray, runs: Runs) -> np.ndarray:
-        """What each row's plan would make of N x H x W x C pictures. Only some steps offer it."""
+    def all_at_once(self, pixels: np.ndarray, runs: RunsAtOnce) -> np.ndarray:
+        """What each row's plan would make of N x H x W x C pictures. Only some steps offer it.
+
+        It may write to `pixels`.
+        """
         raise NotImplementedError
 
     @property
@@ -47,7 +50,7 @@ class Planned(PictureStep):
 
     # Fills
 
-    def filling(self, run: Run | Runs) -> tuple[float, ...]:
+    def filling(self, run: Run | RunsAtOnce) -> tuple[float, ...]:
         return self.fill if run.fill_scale == 1 else tuple(round(v * run.fill_scale) for v in self.fill)
 
     @property

@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from sdcore import arguments
 from sdcore.arguments import Keys, Size
 from sdcore.events import Caution, silent
-from sdcore.pipelines.core.batch_runs import Runs
+from sdcore.pipelines.core.batch_runs import RunsAtOnce
 from sdcore.pipelines.core.randomness import Run
 from sdcore.pipelines.core.registry import built_in, recent
 from sdcore.pipelines.images.geometry import (
@@ -110,7 +110,7 @@ class RandomCrop(Planned):
         border, crop = self._drawn(height, width, run)
         return [border, crop] if border else [crop]
 
-    def all_at_once(self, pixels: np.ndarray, runs: Runs) -> np.ndarray:
+    def all_at_once(self, pixels: np.ndarray, runs: RunsAtOnce) -> np.ndarray:
         border, crops = self._drawn(pixels.shape[1], pixels.shape[2], runs)
         padded = border(pixels, None) if border else pixels
         count, height, _, channels = padded.shape
@@ -159,7 +159,7 @@ class Pad(Planned):
         left, top, right, bottom = self.padding
         return [Border(left, top, right, bottom, self.filling(run), self.padding_mode)]
 
-    def all_at_once(self, pixels: np.ndarray, runs: Runs) -> np.ndarray:
+    def all_at_once(self, pixels: np.ndarray, runs: RunsAtOnce) -> np.ndarray:
         return self.plan(0, 0, runs)[0](pixels, None)
 
 
@@ -210,7 +210,32 @@ class RandomResizedCrop(Planned):
             rows, columns = round(math.sqrt(area / ratio)), round(math.sqrt(area * ratio))
             if 0 < rows <= height and 0 < columns <= width:
                 return Crop(run.up_to(height - rows), run.up_to(width - columns), rows, columns)
-        # No draw fitted: the largest central crop of an allowed ratio.
+        return self._central(height, width)
+
+    def all_at_once(self, pixels: np.ndarray, runs: RunsAtOnce) -> np.ndarray:
+        count, height, width, channels = pixels.shape
+        (least, most), (narrowest, widest) = self.scale, self.ratio
+        crops, left = np.tile(self._central(height, width), (count, 1)), np.arange(count)
+        for _ in range(10):
+            area = height * width * (least + (most - least) * runs.among(left).random())
+            ratio = narrowest * (widest / narrowest) ** runs.among(left).random()
+            rows, columns = np.rint(np.sqrt(area / ratio)), np.rint(np.sqrt(area * ratio))
+            fits = (rows > 0) & (rows <= height) & (columns > 0) & (columns <= width)
+            rows, columns, placing = rows[fits], columns[fits], runs.among(left[fits])
+            corners = placing.up_to(height - rows), placing.up_to(width - columns)
+            crops[left[fits]] = np.column_stack([*corners, rows, columns])
+            if not len(left := left[~fits]):
+                break
+        scale = Scale(*self.size, self.interpolation, self.antialias)
+        resized = np.empty((count, *self.size, channels), pixels.dtype)
+        for picture, (y, x, tall, wide), out in zip(pixels, crops.tolist(), resized, strict=True):
+            if (scaled := scale(picture[y : y + tall, x : x + wide], out)) is not out:
+                out[:] = scaled
+        return resized
+
+    def _central(self, height: int, width: int) -> Crop:
+        """Where no draw fits: the largest central crop of an allowed ratio."""
+        narrowest, widest = self.ratio
         rows = min(height, max(round(width / narrowest), 1))
         columns = min(width, max(round(height * widest), 1))
         return Crop((height - rows) // 2, (width - columns) // 2, rows, columns)
@@ -229,13 +254,12 @@ class RandomFlip(Planned):
     def plan(self, height: int, width: int, run: Run) -> list[Operation]:
         return [self.flip] if run.happens(self.p) else []
 
-    def all_at_once(self, pixels: np.ndarray, runs: Runs) -> np.ndarray:
+    def all_at_once(self, pixels: np.ndarray, runs: RunsAtOnce) -> np.ndarray:
         chosen = np.flatnonzero(runs.happens(self.p))
         if not len(chosen):
             return pixels
         # They are flipped as one tall picture, which upside down also has them in reverse.
         tall = self.flip(pixels[chosen].reshape(-1, *pixels.shape[2:]), None)
-        pixels = pixels.copy()
         pixels[chosen[::-1] if isinstance(self.flip, UpsideDown) else chosen] = tall.reshape(
             -1, *pixels.shape[1:]
         )
