@@ -37,7 +37,7 @@ def run(scratch: Path) -> Iterator[Row]:
         ds = ds.with_format("torch").with_pipeline(steps)
         ways = {work: our_epoch(ds, CORES, batch_size)}
         if source.is_file():
-            loader = ds.loader(batch_size, shuffle=True, num_workers=CORES, persistent_workers=True)
+            loader = ds.loader(batch_size, shuffle=True, seed=1, num_workers=CORES, persistent_workers=True)
             ways[f"{work}, with `num_workers`"] = epoch = epoch_of(loader, len(ds))
             epoch()
         with peer("torchvision", source, str(file), str(batch_size)) as theirs:
