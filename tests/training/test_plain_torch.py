@@ -13,6 +13,22 @@ torch = pytest.importorskip("torch")
 DataLoader = torch.utils.data.DataLoader
 
 
+@pytest.mark.parametrize("workers", [0, 1])
+def test_forked_ranks_do_not_move_each_others_epoch(ds, workers):
+    tensors = ds.with_format("torch")
+
+    def job():
+        torch.distributed.init_process_group("gloo")
+        loader = DataLoader(tensors, ROWS, num_workers=workers, persistent_workers=bool(workers))
+        list(loader)
+        tensors.set_epoch(1 + torch.distributed.get_rank())
+        torch.distributed.barrier()
+        return step(*loader)
+
+    assert on_ranks(job) == [epoch_of(ds, epoch, shuffle=False) for epoch in (1, 2)]
+    assert tensors.epoch == 0
+
+
 def test_what_is_made_before_the_process_group_takes_its_share(ds):
     tensors = ds.with_format("torch")
 
