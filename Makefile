@@ -39,8 +39,9 @@ $(FIRST): | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --no-deps --target $@.tmp/installed $@.tmp/source
 	mv $@.tmp/installed $@ && rm -rf $@.tmp
 
+# Tests run side by side, and the idle threads of these libraries spin.
 test: compiled $(FIRST)
-	$(BIN)/python -m pytest -q -n auto --maxprocesses 8 --dist worksteal
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --maxprocesses 8 --dist worksteal
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -1,7 +1,20 @@
+import gc
+import os
+
 import pytest
 
 from support.command import Sd
 from support.numbers import Numbers
+
+
+def pytest_xdist_auto_num_workers():
+    """One more than the cores, as some tests mostly wait for a server."""
+    return len(os.sched_getaffinity(0)) + 1
+
+
+def pytest_collection_finish():
+    # Or each full collection would walk all of torch and Lightning.
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

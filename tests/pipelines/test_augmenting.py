@@ -122,6 +122,9 @@ def test_only_a_recent_step_or_a_request_changes_the_released_draws(labelled, tm
     assert np.array_equal(singly(ds.with_pipeline([*crop, steps.Pad(0)])), counter)
     assert np.array_equal(singly(ds.with_pipeline(file)), counter)
     assert np.array_equal(singly(ds.with_pipeline(file, draws="twister")), twister)
+    file.write_text(file.read_text().replace("draws", "draw"))
+    with pytest.warns(sdcore.DataWarning, match="did you mean draws"):
+        Compose(file)
 
 
 def test_counted_draws_are_splitmix64():

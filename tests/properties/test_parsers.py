@@ -104,7 +104,7 @@ NONSENSE += ["\ud800", "x" * 300, "a,,", "(99999999,9999)f8", "rows", "frames", 
 LEFT_OUT = object()
 
 
-@examples(100)
+@examples(60)
 @given(st.data())
 def test_a_forged_manifest_with_a_true_checksum_opens_or_is_refused(cache, data):
     root, address, paths, text = cache

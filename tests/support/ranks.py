@@ -1,5 +1,6 @@
 """Runs a function as the ranks of a job: forked processes, with the environment that torchrun would give."""
 
+import gc
 import multiprocessing
 import os
 import socket
@@ -56,6 +57,8 @@ def _rank(job, rank, world_size, port, pipe):
     import torch
 
     torch.set_num_threads(1)
+    # A DataLoader that is collected with an old Trainer waits five seconds for each of its workers.
+    gc.disable()
     if world_size > 1:
         places = {"RANK": rank, "LOCAL_RANK": rank, "WORLD_SIZE": world_size, "LOCAL_WORLD_SIZE": world_size}
         wires = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port, "GLOO_SOCKET_IFNAME": "lo"}

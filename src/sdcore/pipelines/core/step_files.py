@@ -8,7 +8,9 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from sdcore.arguments import closest
 from sdcore.errors import UsageError
+from sdcore.events import Caution, silent
 
 MAX_FILE_BYTES = 1 << 20
 _SHAPE = {
@@ -57,4 +59,8 @@ def _read_file(path: Path) -> list[Any]:
     steps = document.get("steps") if isinstance(document, dict) else document
     if not steps or not isinstance(steps, list) or not all(isinstance(step, dict) for step in steps):
         raise UsageError(f"the pipeline {path} has no list `steps` of one or more steps", _SHAPE[suffix])
-    return StepList(steps, document.get("draws") if isinstance(document, dict) else None)
+    settings = document if isinstance(document, dict) else {}
+    # Files of the first release may hold keys of their owners'.
+    if slip := closest("draws", settings.keys() - {"draws"}, cutoff=0.8):
+        silent(Caution(f"the pipeline {path} has the key {slip!r}, which is ignored; did you mean draws?"))
+    return StepList(steps, settings.get("draws"))
