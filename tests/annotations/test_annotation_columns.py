@@ -4,6 +4,7 @@ import pickle
 
 import cv2
 import numpy as np
+import PIL.Image
 import pytest
 from pycocotools import mask as coco
 
@@ -11,6 +12,7 @@ import sdcore
 from sdcore import Array, ClassLabel, Image, Mask, Nullable, Objects, Sequence, Struct, Value
 from support.annotated import BOXES, FEATURES, NAMES, SIZE, annotated, assert_aligned, build, image_file
 from support.numbers import LAYOUTS
+from support.steps import encoded
 
 # pycocotools warns of itself under NumPy 2.
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:pycocotools")
@@ -29,6 +31,7 @@ PLAIN = {
     ),
 }
 PAIR = {"image": FEATURES["image"], "objects": FEATURES["objects"]}
+BLANK = np.zeros(SIZE, np.uint8)
 
 
 def plain_row(n):
@@ -160,7 +163,9 @@ BAD = {
     "it is WEBP, whose compression": {"mask": image_file(np.zeros(SIZE, np.uint8), "WEBP")},
     "16-bit colour": {"depth": cv2.imencode(".png", np.full((*SIZE, 3), 1234, np.uint16))[1].tobytes()},
     "its maximum is 4095": {"depth": b"P5 48 32 4095\n" + np.full(SIZE, 1234, ">u2").tobytes()},
-    "2 full-size pages": {"mask": cv2.imencodemulti(".tiff", [np.zeros(SIZE, np.uint8)] * 2)[1].tobytes()},
+    "2 full-size pages": {
+        "mask": encoded(BLANK, "TIFF", save_all=True, append_images=[PIL.Image.fromarray(BLANK)])
+    },
     "it has colours": {"mask": annotated()["image"]},
     "not all whole numbers": {"depth": np.full(SIZE, 0.5)},
     "has the EXIF orientation 3": {"image": annotated(orientation=3)["image"]},

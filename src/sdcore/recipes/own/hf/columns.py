@@ -109,7 +109,8 @@ class Scalars(Column):
         self.given = kind
         self.is_number = _types.is_integer(kind) or _types.is_floating(kind) or _types.is_boolean(kind)
         if self.is_number:
-            self.dtype = np.dtype(kind.to_pandas_dtype()).name
+            # `to_pandas_dtype` needs pandas in pyarrow 21.
+            self.dtype = f"float{kind.bit_width}" if _types.is_floating(kind) else str(kind)
         else:
             self.dtype = "binary" if is_binary(kind) else "int64" if _types.is_duration(kind) else "string"
 
