@@ -135,6 +135,8 @@ def test_training(page, monkeypatch):
     assert float(page.printed.partition("accuracy ")[2][:5]) > 0.85
     unbroken = torch.load(Path("last.pt").rename("unbroken.pt"))
 
+    kept = []
+
     def killed():
         def kill_after_a_checkpoint():
             while not Path("last.pt").exists():
@@ -145,7 +147,8 @@ def test_training(page, monkeypatch):
         resumed()
 
     def resumed():
-        runpy.run_path("train.py")
+        # Freeing the model joins gloo's threads with the GIL held, and one may still need that.
+        kept.append(runpy.run_path("train.py"))
 
     assert -signal.SIGKILL in on_ranks(killed, dies=True)
     assert torch.load("last.pt")["loader"]["epoch"] == 0
