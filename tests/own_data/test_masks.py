@@ -162,3 +162,19 @@ def test_a_bad_caption_is_named_and_an_edit_rebuilds(tmp_path):
     for text in ("two", "deux"):
         (source / "2.txt").write_text(text)
         assert rows(built(source)[0]["train"], "caption") == [("one",), (text,)]
+
+
+@pytest.mark.parametrize("on_error", ["fail", "skip"])
+def test_masks_that_would_be_skipped_as_pictures_are_refused(tmp_path, on_error):
+    # As in DRIVE, where `mask` holds the field of view and `1st_manual` the vessels.
+    files = {"training/images/21_training.jpg": photo(), "training/mask/21_training_mask.png": mask_file(1)}
+    files["training/1st_manual/21_manual1.gif"] = image_file(ids(255), "GIF")
+    with pytest.raises(sdcore.SourceError, match="training/1st_manual seems to hold masks too"):
+        built(packed(tmp_path, files), on_error=on_error)
+
+
+def test_a_folder_of_photos_without_masks_can_be_skipped(tmp_path):
+    grey = np.arange(800, dtype=np.uint8).reshape(20, 40)
+    files = {"train/images/1.jpg": photo(), "train/masks/1.png": mask_file(1)}
+    splits, _ = built(packed(tmp_path, files | {"train/more/2.png": image_file(grey)}), on_error="skip")
+    assert rows(splits["train"], "file_name") == [("train/images/1.jpg",)]

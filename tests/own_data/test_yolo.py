@@ -151,3 +151,22 @@ def test_keypoints_are_no_polygon_without_a_settings_file(tmp_path):
     splits, said = built(packed(tmp_path, files))
     objects = splits["train"][0]["objects"]
     assert objects["boxes"].tolist() == [BOX] and "masks" not in objects and "keypoints are not read" in said
+
+
+@pytest.mark.parametrize(
+    ("lines", "may_be_poses"),
+    [
+        (["0.5 0.25 0.25 0.5 0.4 0.4 0.6 0.1", "0.2 0.7 0.2 0.2 0.15 0.7 0 0"], True),
+        (["0.1 0.1 0.3 0.1 0.3 0.4 0.1 0.4", "0.6 0.6 0.9 0.6 0.9 0.9 0.6 0.9"], False),
+        (["0.5 0.5 0.6 0.5 0.6 0.6", "0.5 0.5 0.6 0.5 0.6 0.6 0.5 0.6"], False),
+    ],
+    ids=["poses", "rotated boxes", "polygons in the middle"],
+)
+def test_poses_without_visibility_are_not_silently_polygons(tmp_path, lines, may_be_poses):
+    files = {"images/a.jpg": photo(), "labels/a.txt": "".join(f"0 {line}\n" for line in lines)}
+    source = packed(tmp_path, files)
+    assert ("kpt_shape: [2, 2]" in built(source)[1]) == may_be_poses
+    if may_be_poses:
+        (source / "data.yaml").write_text("kpt_shape: [2, 2]")
+        splits, said = built(source)
+        assert splits["train"][0]["objects"]["boxes"][0].tolist() == BOX and "kpt_shape" not in said

@@ -113,6 +113,7 @@ class Masks(Annotated):
             masks += further.get((masks[0].folder, masks[0].stem), [])
         annotated = {picture for found in columns.values() for picture in found}
         places = self.placed(roles["image"], annotated, "Segmentation")
+        _refuse_unnamed_masks(self.scan, [picture for _, picture in places], annotated)
         classes = _classes_of_folders(places, bool(self.scan.wrapper))
         for split, picture in places:
             try:
@@ -241,6 +242,22 @@ def _sign_of_loose_pairs(scan: Scan, masks: list[File], pairing: Pairing) -> str
     if 2 * len(paired) < len(masks):
         return None
     return paired[0].shown if 0 < max(map(len, _ids_of(scan, paired)), default=0) <= _FEW_IDS else None
+
+
+def _refuse_unnamed_masks(scan: Scan, pictures: list[File], annotated: Collection[File]) -> None:
+    """DRIVE's labels are in `1st_manual`. To skip them would leave its fields of view as the masks."""
+    having = {picture.folder for picture in annotated}
+    bare = defaultdict(list)
+    for picture in pictures:
+        if picture.folder not in having and not holds_pictures(picture.folder):
+            bare[picture.folder].append(picture)
+    for folder, found in bare.items():
+        if 1 < max(map(len, _ids_of(scan, found)), default=0) <= _FEW_IDS:
+            raise SourceError(
+                f"{folder or 'the top folder'} seems to hold masks too, so it is unclear which are meant",
+                "list the pairs in a CSV with the columns image and mask, for --read-as table; "
+                "or move that folder away",
+            )
 
 
 def _further_masks(roles: dict[str, list[File]]) -> dict[tuple[str, str], list[File]]:

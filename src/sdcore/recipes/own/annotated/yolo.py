@@ -55,6 +55,7 @@ class Yolo(Annotated):
         self._gaps: set[int] = set()
         self._names = self._class_names()
         self._seen: Counter[str] = Counter()
+        self._polygon_lengths: set[int] = set()
         self._highest = 0
         pairing = Pairing(self.pictures)
         texts = self.contents(file for file in files(self.scan.others, ".txt") if not is_name_list(file))
@@ -101,6 +102,9 @@ class Yolo(Annotated):
             self.notes.append(f"lines of more than four coordinates are polygons: {self._seen['polygon']:,}")
         if self._seen["polygon"] and self._seen["box"]:
             self.notes.append(Caution(f"boxes among the polygons get an empty mask: {self._seen['box']:,}"))
+        if len(self._polygon_lengths) == 1 and 2 * self._seen["like a pose"] > self._seen["polygon"]:
+            shape = f"kpt_shape: [{min(self._polygon_lengths) // 2 - 2}, 2]"
+            self.notes.append(Caution(f"the polygons may be poses; if so, write {shape} in data.yaml"))
         if self._has_keypoints:
             self.notes.append(Caution("keypoints are not read, only their boxes"))
 
@@ -212,6 +216,8 @@ class Yolo(Annotated):
             elif len(numbers) >= 6 and len(numbers) % 2 == 0:
                 xs, ys = numbers[::2], numbers[1::2]
                 box, polygons = [min(xs), min(ys), max(xs), max(ys)], [numbers]
+                self._polygon_lengths.add(len(numbers))
+                self._seen["like a pose"] += _is_box_around_points(numbers)
             else:
                 raise Fault(where, f"it has {len(numbers)} coordinates; a box has 4, and a polygon pairs")
             if not all(abs(number) <= 2 for number in numbers):
@@ -240,6 +246,14 @@ def _starts_with_pose(data: bytes) -> bool:
         return len(numbers) % 3 == 2 and 2 in (said := set(map(float, flags))) and said <= {0, 1, 2}
     except ValueError:
         return False
+
+
+def _is_box_around_points(numbers: list[float]) -> bool:
+    """True of a pose, whose absent points are 0 0, but also of a small polygon in the picture's middle."""
+    x, y, width, height = numbers[:4]
+    points = (point for point in zip(numbers[4::2], numbers[5::2], strict=True) if any(point))
+    # Keypoints may lie a little outside their box.
+    return all(abs(px - x) <= 0.6 * width and abs(py - y) <= 0.6 * height for px, py in points)
 
 
 class _Paths:
