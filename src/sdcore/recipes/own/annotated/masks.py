@@ -241,7 +241,7 @@ def _sign_of_loose_pairs(scan: Scan, masks: list[File], pairing: Pairing) -> str
     paired = [file for file, each in found.items() if len(each) == 1 and holds_pictures(each[0].folder)]
     if 2 * len(paired) < len(masks):
         return None
-    return paired[0].shown if 0 < max(map(len, _ids_of(scan, paired)), default=0) <= _FEW_IDS else None
+    return paired[0].shown if 0 < _most_ids(scan, paired) <= _FEW_IDS else None
 
 
 def _refuse_unnamed_masks(scan: Scan, pictures: list[File], annotated: Collection[File]) -> None:
@@ -252,7 +252,7 @@ def _refuse_unnamed_masks(scan: Scan, pictures: list[File], annotated: Collectio
         if picture.folder not in having and not holds_pictures(picture.folder):
             bare[picture.folder].append(picture)
     for folder, found in bare.items():
-        if 1 < max(map(len, _ids_of(scan, found)), default=0) <= _FEW_IDS:
+        if 1 < _most_ids(scan, found) <= _FEW_IDS:
             raise SourceError(
                 f"{folder or 'the top folder'} seems to hold masks too, so it is unclear which are meant",
                 "list the pairs in a CSV with the columns image and mask, for --read-as table; "
@@ -281,6 +281,10 @@ def _ids_of(scan: Scan, masks: list[File]) -> Iterator[list[int]]:
         # The build meets a bad one again, and reports it by name.
         with suppress(BadInput):
             yield np.unique(given_plane(content(entry, "image"))[0]).tolist()
+
+
+def _most_ids(scan: Scan, masks: list[File]) -> int:
+    return max(map(len, _ids_of(scan, masks)), default=0)
 
 
 def _classes_of_folders(places: list[tuple[str | None, File]], wrapped: bool) -> dict[str, str]:

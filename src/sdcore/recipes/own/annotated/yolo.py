@@ -217,7 +217,8 @@ class Yolo(Annotated):
                 xs, ys = numbers[::2], numbers[1::2]
                 box, polygons = [min(xs), min(ys), max(xs), max(ys)], [numbers]
                 self._polygon_lengths.add(len(numbers))
-                self._seen["like a pose"] += _is_box_around_points(numbers)
+                if len(self._polygon_lengths) == 1:
+                    self._seen["like a pose"] += _is_box_around_points(numbers)
             else:
                 raise Fault(where, f"it has {len(numbers)} coordinates; a box has 4, and a polygon pairs")
             if not all(abs(number) <= 2 for number in numbers):
