@@ -5,15 +5,9 @@ Saved positions and shuffled caches depend on these very numbers, so they never 
 
 import numpy as np
 
+from sdcore.splitmix import STRIDE, mixed
+
 _ROUNDS = 8
-_STEP = 0x9E3779B97F4A7C15
-
-
-def _scrambled(values: np.ndarray) -> np.ndarray:
-    """SplitMix64's last stage."""
-    values = (values ^ (values >> 30)) * 0xBF58476D1CE4E5B9
-    values = (values ^ (values >> 27)) * 0x94D049BB133111EB
-    return values ^ (values >> 31)
 
 
 def permuted(places: np.ndarray, sizes: np.ndarray | int, keys: np.ndarray | int) -> np.ndarray:
@@ -23,7 +17,7 @@ def permuted(places: np.ndarray, sizes: np.ndarray | int, keys: np.ndarray | int
     """
     values = np.array(places, np.uint64)
     ends = np.broadcast_to(np.asarray(sizes, np.uint64), values.shape)
-    seeds = _scrambled(np.broadcast_to(np.asarray(keys, np.uint64), values.shape))
+    seeds = mixed(np.broadcast_to(np.asarray(keys, np.uint64), values.shape))
     # With fewer bits than four, some orders would be much likelier than others.
     bits = np.maximum(np.frexp(ends - 1)[1], 4).astype(np.uint64)
     open_places = np.arange(len(values))
@@ -38,6 +32,6 @@ def _network(values: np.ndarray, bits: np.ndarray, seeds: np.ndarray) -> np.ndar
     masks = (1 << low_bits) - 1, (1 << (bits - low_bits)) - 1
     halves = [values & masks[0], values >> low_bits]
     for number in range(_ROUNDS):
-        seeds, changed = seeds + _STEP, number % 2
-        halves[changed] = (halves[changed] + _scrambled(seeds + halves[1 - changed])) & masks[changed]
+        seeds, changed = seeds + STRIDE, number % 2
+        halves[changed] = (halves[changed] + mixed(seeds + halves[1 - changed])) & masks[changed]
     return halves[1] << low_bits | halves[0]

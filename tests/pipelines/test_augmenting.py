@@ -9,7 +9,8 @@ import pytest
 import sdcore
 from sdcore import pipelines as steps
 from sdcore.pipelines import PIPELINES, Compose
-from sdcore.pipelines.core.counter import Counted, key_of, uniforms
+from sdcore.pipelines.core.counter import Counted, uniforms
+from sdcore.splitmix import key_of
 from support.annotated import FEATURES, annotated, assert_aligned, build
 from support.steps import dataset, photo
 

@@ -10,8 +10,9 @@ import numpy as np
 
 from sdcore.draws import Draws
 from sdcore.features.rows import Followers
-from sdcore.pipelines.core.counter import Counted, key_of, numbered, uniforms
+from sdcore.pipelines.core.counter import Counted, numbered, uniforms
 from sdcore.pipelines.core.randomness import Run
+from sdcore.splitmix import key_of
 
 # Enough for two views of a self-supervised recipe. A row that needs more makes them itself.
 _AHEAD = 48

@@ -10,7 +10,7 @@ from typing import Any
 from sdcore.arguments import choice
 from sdcore.errors import SdError, UsageError
 from sdcore.features.rows import annotated
-from sdcore.pipelines.core.counter import Counted, key_of
+from sdcore.pipelines.core.counter import Counted
 from sdcore.pipelines.core.randomness import (
     CURRENT,
     RandomnessRefused,
@@ -21,6 +21,7 @@ from sdcore.pipelines.core.randomness import (
 from sdcore.pipelines.core.registry import PIPELINES
 from sdcore.pipelines.core.step import Results, Step, is_built_in, is_thread_safe, missing_key
 from sdcore.pipelines.core.step_files import read_steps
+from sdcore.splitmix import key_of
 from sdcore.user_code import call
 
 Steps = str | os.PathLike[str] | Iterable[Any]

@@ -1,28 +1,13 @@
 """Draws as a hash of a row's key and a count, so that one pass of NumPy makes those of a whole batch.
 
-The hash is SplitMix64's finaliser. It is part of the released behaviour: saved runs must replay.
+They are part of the released behaviour: saved runs must replay.
 """
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-_ALL = (1 << 64) - 1
-_STRIDE = 0x9E3779B97F4A7C15
-
-
-def _mixed(bits: Any) -> Any:
-    bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9 & _ALL
-    bits = (bits ^ bits >> 27) * 0x94D049BB133111EB & _ALL
-    return bits ^ bits >> 31
-
-
-def key_of(parts: Iterable[Any], key: Any = 0) -> Any:
-    """Each part is an integer, or an array of uint64 with one for each row."""
-    for part in parts:
-        key = _mixed(((key + _STRIDE & _ALL) ^ (part & _ALL)) * _STRIDE & _ALL)
-    return key
+from sdcore.splitmix import STRIDE, mixed
 
 
 def uniforms(keys: np.ndarray, first: int, count: int) -> np.ndarray:
@@ -32,7 +17,7 @@ def uniforms(keys: np.ndarray, first: int, count: int) -> np.ndarray:
 
 def numbered(keys: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """A key's first number has the count 1."""
-    numbers: np.ndarray = (_mixed(keys + counts * _STRIDE) >> 11) * 2.0**-53
+    numbers: np.ndarray = (mixed(keys + counts * STRIDE) >> 11) * 2.0**-53
     return numbers
 
 
