@@ -1,7 +1,5 @@
 """`push`, `pull`, `inspect` and `verify` against a real S3 server."""
 
-import os
-import secrets
 import signal
 import threading
 import traceback
@@ -14,7 +12,7 @@ import pytest
 
 import sdcore
 from support.proxies import Relay, paced
-from support.s3 import BUCKET, KEY, SECRET, S3Server
+from support.s3 import KEY, SECRET
 from support.shipping import (
     after_files,
     data_files,
@@ -27,37 +25,7 @@ from support.shipping import (
     videos,
 )
 
-
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    server = S3Server(tmp_path_factory.mktemp("s3"))
-    server.start()
-    yield server
-    server.kill()
-
-
-class Remote:
-    def __init__(self, server):
-        prefix = f"équipe {secrets.token_hex(4)}/a+b%20"
-        self.url, self.store = f"s3://{BUCKET}/{prefix}", server.store(prefix)
-
-    def sizes(self):
-        return {entry["path"]: entry["size"] for page in self.store.list() for entry in page}
-
-    def key(self, *words):
-        return min(key for key in self.sizes() if all(word in key for word in words))
-
-    def edit(self, key, change):
-        self.store.put(key, change(bytes(self.store.get(key).bytes())))
-
-
-@pytest.fixture(autouse=True)
-def remote(server, monkeypatch):
-    for name in [name for name in os.environ if name.startswith("AWS_") or name.lower().endswith("_proxy")]:
-        monkeypatch.delenv(name)
-    for name, value in server.environment.items():
-        monkeypatch.setenv(name, value)
-    return Remote(server)
+pytestmark = pytest.mark.usefixtures("remote")
 
 
 @pytest.fixture
