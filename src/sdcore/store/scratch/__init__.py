@@ -1,0 +1,1 @@
+"""Reads a build that is far away through copies of its files on a local disk of bounded size."""
