@@ -211,7 +211,7 @@ def test_mistakes_are_explained(root, shared):
         (shared, "other", {}, sdcore.CacheNotFound, "no cache other"),
         (shared / "typo", address, {}, sdcore.CacheNotFound, "is not a folder"),
         (address, str(shared), {}, sdcore.UsageError, "sd pull SOURCE ADDRESS"),
-        ("gs://bucket/x", address, {}, sdcore.UsageError, "gs:// is not supported"),
+        ("ftp://bucket/x", address, {}, sdcore.UsageError, "ftp:// is not supported"),
         ("", address, {}, sdcore.UsageError, "empty"),
         (shared, address, {"split": "extra"}, sdcore.UsageError, "no split 'extra'"),
         (shared, address, {"workers": 0}, sdcore.UsageError, "--workers"),

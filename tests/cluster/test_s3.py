@@ -199,7 +199,7 @@ def test_a_steady_upload_may_take_longer_than_a_silence(root, server, remote, mo
         monkeypatch.context() as patched,
         Relay(server.ports["s3.port"], tamper=paced(megabytes << 19)) as link,
     ):
-        patched.setattr("sdcore.store.files.s3_settings._SILENCE", timedelta(seconds=1))
+        patched.setattr("sdcore.store.files.clouds.client._SILENCE", timedelta(seconds=1))
         patched.setenv("AWS_ENDPOINT_URL", f"http://{link.place}")
         sdcore.push(address, remote.url)
     assert [cache.status for cache in sdcore.verify(remote.url).caches] == ["ok"]
@@ -207,8 +207,8 @@ def test_a_steady_upload_may_take_longer_than_a_silence(root, server, remote, mo
 
 def test_an_upload_that_is_never_answered_fails(root, server, remote, monkeypatch):
     address = prepare_noise(root, 1, 1 << 20)
-    monkeypatch.setattr("sdcore.store.files.s3_settings._SILENCE", timedelta(seconds=1))
-    monkeypatch.setattr("sdcore.store.files.s3_settings._SLOWEST_BYTES_PER_SECOND", 1 << 30)
+    monkeypatch.setattr("sdcore.store.files.clouds.client._SILENCE", timedelta(seconds=1))
+    monkeypatch.setattr("sdcore.store.files.clouds.client._SLOWEST_BYTES_PER_SECOND", 1 << 30)
     monkeypatch.setenv("AWS_MAX_ATTEMPTS", "1")
     with Relay(server.ports["s3.port"], tamper=stalling_at(b"PUT ")[0]) as link:
         monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://{link.place}")

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from sdcore.errors import UsageError
 from sdcore.store.address import Address, check_name, name_key
-from sdcore.store.files.base import Files
+from sdcore.store.files.base import RootFiles
 from sdcore.store.files.disk import DISK
 
 PathLike = str | os.PathLike[str]
@@ -44,13 +44,15 @@ def absolute(path: PathLike) -> Path:
 
 
 def bucket_url(place: PathLike | None) -> str | None:
-    """The `s3://` URL that `place` is, or None for a path. Any other URL is refused, and never repeated."""
+    """The bucket's URL that `place` is, or None for a path. Any other URL is refused, and never repeated."""
     # A `Path` keeps only one of the two slashes.
     if not (url := re.fullmatch(r"([A-Za-z][A-Za-z0-9+]*)://?(.*)", os.fspath(place or ""), re.DOTALL)):
         return None
-    if url[1].lower() != "s3":
-        raise UsageError(f"{url[1]}:// is not supported", "give a folder or s3://bucket/prefix")
-    return f"s3://{url[2]}"
+    if (scheme := url[1].lower()) not in ("s3", "gs", "az"):
+        raise UsageError(
+            f"{url[1]}:// is not supported", "give a folder, or s3://, gs:// or az:// with bucket/prefix"
+        )
+    return f"{scheme}://{url[2]}"
 
 
 def _folder(path: PathLike) -> Path:
@@ -78,7 +80,7 @@ class Root:
     path: Path
     downloads: Path
     processed: Path
-    files: Files = DISK
+    files: RootFiles = DISK
 
     @classmethod
     def locate(
@@ -93,7 +95,7 @@ class Root:
 
     @classmethod
     def at(cls, place: PathLike) -> "Root":
-        """The other side of a copy: an `s3://` URL, a root, or a folder that was a --processed-cache-dir."""
+        """The other side of a copy: a bucket's URL, a root, or a folder that was a --processed-cache-dir."""
         if url := bucket_url(place):
             from sdcore.store.files.bucket import Bucket
 

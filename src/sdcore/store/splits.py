@@ -10,7 +10,7 @@ from pathlib import Path
 from sdcore.errors import CacheDamaged, FormatTooNew
 from sdcore.store.address import Address, name_key
 from sdcore.store.build import Build
-from sdcore.store.files.base import Files
+from sdcore.store.files.base import RootFiles
 from sdcore.store.files.disk import DISK
 from sdcore.store.manifest import Manifest, read_manifest
 from sdcore.store.root import BUILDING, BUILDS, LOCKS, MANIFEST, NO_CONFIG, RETIRED, WITHDRAWN, Root, marker
@@ -21,7 +21,7 @@ _BUILD_ID = re.compile(r"[0-9]{20}-[0-9a-f]{8}")
 @dataclass(frozen=True)
 class SplitFolder:
     path: Path
-    files: Files = field(default=DISK, compare=False)
+    files: RootFiles = field(default=DISK, compare=False)
     # Other splits list it, and nothing of it is left.
     lost: bool = False
 

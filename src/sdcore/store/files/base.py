@@ -1,6 +1,7 @@
 """What every place that holds caches can do. Resolving, verifying, inspecting and copying need no more."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
+from datetime import datetime
 from pathlib import Path
 from typing import Protocol
 
@@ -8,7 +9,7 @@ from typing import Protocol
 class Files(Protocol):
     """A `Path` here only names a file: nothing but these methods may be used to reach it."""
 
-    # Only a local root has locks, and markers that tell the state of each build.
+    # Only a local root has locks and downloads.
     is_local: bool
 
     def shown(self, path: Path) -> Path | str:
@@ -31,3 +32,19 @@ class Files(Protocol):
         """A missing file raises FileNotFoundError, here and in `chunks`."""
 
     def chunks(self, path: Path) -> Iterator[bytes]: ...
+
+
+class RootFiles(Files, Protocol):
+    """What it also takes to tell the state of a root's builds, and to purge them."""
+
+    def modified(self, path: Path) -> datetime | None:
+        """None if it is not there."""
+
+    def touch(self, path: Path) -> None:
+        """Make an empty file, or renew its time."""
+
+    def delete(self, paths: Sequence[Path]) -> None:
+        """Files, in any order. One that is gone already is no error."""
+
+    def refresh(self, folder: Path) -> None:
+        """Forget what was seen under `folder`, which another process may have changed."""

@@ -1,10 +1,11 @@
-"""The files of a root in an S3 bucket. It is laid out as a root on disk is, with no markers and no locks."""
+"""The files of a root in a bucket. It is laid out as a root on disk is, with no locks."""
 
 import threading
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 
-from sdcore.store.files.s3 import Objects
+from sdcore.store.files.objects import Entry, Objects
 
 
 class Bucket:
@@ -15,66 +16,100 @@ class Bucket:
     def __init__(self, url: str) -> None:
         self._objects = Objects(url)
         self.top = Path(self._objects.url)
-        self._listings: dict[str, dict[str, int]] = {}
+        self._listings: dict[str, dict[str, Entry]] = {}
         self._listing_lock = threading.Lock()
 
     def shown(self, path: Path) -> str:
         return f"{self._objects.url}/{self._key(path)}".rstrip("/")
 
     def exists(self, path: Path) -> bool:
-        return self._size(self._key(path)) is not None
+        return self._entry(self._key(path)) is not None
 
     def is_link(self, path: Path) -> bool:
         return False
 
     def children(self, folder: Path) -> list[Path]:
-        key = self._key(folder)
-        return [folder / name for name in sorted({rest.partition("/")[0] for rest in self._under(key)})]
+        names = {rest.partition("/")[0] for rest in self._under(self._key(folder))}
+        # A web console stores a folder as an object with no name in it.
+        return [folder / name for name in sorted(names) if name]
 
     def folders(self, folder: Path) -> list[Path]:
         return [self.top / key for key in self._objects.folders(self._key(folder))]
 
     def sizes(self, path: Path) -> Iterator[tuple[Hashable, int]]:
-        key = self._key(path)
-        if key and (size := self._size(key)) is not None:
-            yield key, size
-        else:
-            yield from ((f"{key}/{rest}".lstrip("/"), size) for rest, size in self._under(key).items())
+        yield from ((key, entry.size) for key, entry in self._at(path).items())
 
     def size(self, path: Path) -> int:
-        if (size := self._size(self._key(path))) is None:
+        if (entry := self._entry(self._key(path))) is None:
             raise FileNotFoundError(self.shown(path))
-        return size
+        return entry.size
 
     def chunks(self, path: Path) -> Iterator[bytes]:
         return self._objects.chunks(self._key(path))
+
+    def modified(self, path: Path) -> datetime | None:
+        """For a folder, the time of its newest object."""
+        return max((entry.time for entry in self._at(path).values()), default=None)
+
+    def walk(self, path: Path) -> list[Path]:
+        """The objects at or under `path`."""
+        return [self.top / key for key in self._at(path)]
+
+    def times(self, folder: Path) -> dict[str, datetime]:
+        """Of the objects right in `folder`, by name. This always asks the server."""
+        return self._objects.times(self._key(folder))
 
     def put(self, path: Path, chunks: Iterable[bytes], size: int) -> None:
         """The object appears whole or not at all. It does not appear if `chunks` raises, even at its end."""
         self._objects.put(key := self._key(path), chunks, size)
         builds, _, rest = _split_at_builds(key)
-        if builds in self._listings:
-            self._listings[builds][rest] = size
+        self._listings.get(builds, {})[rest] = Entry(size, datetime.now(UTC))
+
+    def touch(self, path: Path) -> None:
+        self.put(path, [], 0)
+
+    def delete(self, paths: Sequence[Path]) -> None:
+        self._objects.delete(keys := [self._key(path) for path in paths])
+        for builds, _, rest in map(_split_at_builds, keys):
+            self._listings.get(builds, {}).pop(rest, None)
+
+    def refresh(self, folder: Path) -> None:
+        with self._listing_lock:
+            self._listings = {
+                builds: listing
+                for builds, listing in self._listings.items()
+                if not (self.top / builds).is_relative_to(folder)
+            }
 
     def _key(self, path: Path) -> str:
         return "/".join(path.parts[len(self.top.parts) :])
 
-    def _listing(self, builds: str) -> dict[str, int]:
+    def _listing(self, builds: str) -> dict[str, Entry]:
         with self._listing_lock:
             if builds not in self._listings:
-                self._listings[builds] = self._objects.sizes(builds)
+                self._listings[builds] = self._objects.entries(builds)
             return self._listings[builds]
 
-    def _size(self, key: str) -> int | None:
+    def _entry(self, key: str) -> Entry | None:
         builds, within, rest = _split_at_builds(key)
-        return self._listing(builds).get(rest) if within else self._objects.size(key)
+        return self._listing(builds).get(rest) if within else self._objects.entry(key)
 
-    def _under(self, key: str) -> dict[str, int]:
+    def _at(self, path: Path) -> dict[str, Entry]:
+        key = self._key(path)
+        if key and (entry := self._entry(key)) and entry.size:
+            return {key: entry}
+        # An empty object may stand for a folder of that name.
+        found = {key: entry} if key and entry else {}
+        return found | {f"{key}/{rest}".strip("/"): each for rest, each in self._under(key).items()}
+
+    def _under(self, key: str) -> dict[str, Entry]:
         builds, within, rest = _split_at_builds(key)
         if not within:
-            return self._objects.sizes(key)
+            return self._objects.entries(key)
         start = f"{rest}/" if rest else ""
-        return {k.removeprefix(start): n for k, n in self._listing(builds).items() if k.startswith(start)}
+        # A copy, since other threads go on putting objects.
+        listing = self._listing(builds).copy()
+        return {k.removeprefix(start): entry for k, entry in listing.items() if k.startswith(start)}
 
 
 def _split_at_builds(key: str) -> tuple[str, bool, str]:

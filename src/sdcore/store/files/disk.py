@@ -2,8 +2,9 @@
 
 import os
 import stat
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
 
 # Small enough to stay in the processor's cache from the read, through the hash, to the write.
@@ -58,6 +59,21 @@ class Disk:
                 yield chunk
         finally:
             os.close(descriptor)
+
+    def modified(self, path: Path) -> datetime | None:
+        with suppress(OSError):
+            return datetime.fromtimestamp(path.stat().st_mtime, UTC)
+        return None
+
+    def touch(self, path: Path) -> None:
+        path.touch()
+
+    def delete(self, paths: Sequence[Path]) -> None:
+        for path in paths:
+            path.unlink(missing_ok=True)
+
+    def refresh(self, folder: Path) -> None:
+        pass
 
 
 DISK = Disk()

@@ -1,0 +1,1 @@
+"""The client of each kind of object store: where it connects, and with which credentials."""
