@@ -53,6 +53,23 @@ def whole(name: str, value: Any, low: int = 1, high: int | None = None) -> int:
     )
 
 
+def parse_size(size: int | str | None, flag: str) -> int | None:
+    if not isinstance(size, str):
+        return size
+    import humanfriendly
+
+    try:
+        return int(humanfriendly.parse_size(size))
+    except (humanfriendly.InvalidSize, ValueError, OverflowError):
+        raise UsageError(f"{flag} {size!r} is not a size", "write it like 500GB, 64MiB or 1000000") from None
+
+
+def size_text(size: int) -> str:
+    """What `parse_size` reads as this size or a little more."""
+    unit = min(max(len(str(size)) - 1, 0) // 3, 4)
+    return f"{-(-10 * size // 1000**unit) / 10:g}{['B', 'kB', 'MB', 'GB', 'TB'][unit]}"
+
+
 def choice(name: str, value: Any, choices: Iterable[str]) -> str:
     if isinstance(value, str) and value in choices:
         return value

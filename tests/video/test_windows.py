@@ -12,7 +12,7 @@ import pytest
 import sdcore
 from sdcore.features.video.values import EncodedFrames
 from sdcore.layouts.frames.read import ShortClipsWarning
-from sdcore.layouts.lance.read import LanceHandle, import_lance
+from sdcore.layouts.lance.handle import LanceHandle, import_lance
 from support.video import encode, numbered, numbers_of, prepare_clips, psnr
 
 pytestmark = pytest.mark.filterwarnings("ignore::sdcore.layouts.frames.read.ShortClipsWarning")

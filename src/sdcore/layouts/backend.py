@@ -9,10 +9,15 @@ import numpy as np
 import pyarrow as pa
 
 from sdcore.draws import Draws
-from sdcore.features.base import Column
+from sdcore.features.base import Column, StoredFile
 from sdcore.layouts.cells import fixed_bytes, is_fixed
 from sdcore.schema import Features
 from sdcore.store.build import Build
+from sdcore.store.manifest import ListedFile
+from sdcore.store.scratch.build import StreamedBuild
+
+# A file that has to be fetched before it is read.
+Far = tuple[StreamedBuild, StoredFile]
 
 
 class Backend(ABC):
@@ -36,6 +41,15 @@ class Backend(ABC):
     def identity(self) -> str:
         """Equal for two backends exactly when they give the same rows."""
         return self.build.manifest.content
+
+    @property
+    def streamed(self) -> list[StreamedBuild]:
+        """Those of its builds that are read through a scratch folder."""
+        return [self.build] if isinstance(self.build, StreamedBuild) else []
+
+    @abstractmethod
+    def far_files(self, index: int, columns: Sequence[str]) -> list[Far]:
+        """What must be fetched for the shard that holds a row, but for staged files."""
 
     def drawing(self, draws: Draws) -> "Backend":
         """For a backend whose rows hold a random draw."""
@@ -75,6 +89,10 @@ class Backend(ABC):
         """Below this many rows, the fixed cost of a `take` outweighs the copying."""
         return 1
 
+    def at_most(self, rows: int) -> int:
+        """Of rows that are best gathered together: so few that a scratch folder needs no more room."""
+        return min(rows, len(self) // (16 * len(self.shard_starts)) + 1) if self.streamed else rows
+
     def rows_within(self, size: int, columns: Sequence[str]) -> int:
         """About how many rows of these columns `size` bytes hold, and at least one."""
         kinds = [self.features[name].arrow_type() for name in columns]
@@ -82,6 +100,25 @@ class Backend(ABC):
             sum(map(fixed_bytes, kinds)) if all(map(is_fixed, kinds)) else self.build.manifest.bytes_per_row
         )
         return max(size // max(each, 8), 1)
+
+
+def by_run(starts: np.ndarray, indices: np.ndarray) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+    """Of each run that has any of `indices`: its number, their places, and their indices within it."""
+    runs = starts.searchsorted(indices, "right") - 1
+    order = runs.argsort(kind="stable")
+    for places in np.split(order, np.flatnonzero(np.diff(runs[order])) + 1) if len(order) else ():
+        number = int(runs[places[0]])
+        yield number, places, indices[places] - starts[number]
+
+
+def in_order(parts: Sequence[Column], order: np.ndarray) -> Column:
+    """The cells of the runs of `by_run`, put back."""
+    if len(parts) == 1:
+        return parts[0]
+    if all(isinstance(part, np.ndarray) for part in parts):
+        return np.concatenate(parts)[order]
+    cells = [cell for part in parts for cell in part]
+    return [cells[place] for place in order.tolist()]
 
 
 def length_field(kind: pa.DataType) -> str | None:
@@ -93,14 +130,18 @@ def length_field(kind: pa.DataType) -> str | None:
 class RowsBackend(Backend):
     """A backend whose rows are the rows of its files."""
 
-    def __init__(self, build: Build) -> None:
+    def __init__(self, build: Build, files: list[ListedFile] | None = None) -> None:
         self.build = build
         self.features = build.manifest.features
-        self.files = build.manifest.files_of("rows")
+        self.files = files or build.manifest.files_of("rows")
         self.shard_starts = np.cumsum([0, *(file.rows for file in self.files)], dtype=np.int64)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.build,)
+
+    def far_files(self, index: int, columns: Sequence[str]) -> list[Far]:
+        file = self.files[self.shard_starts.searchsorted(index, "right") - 1]
+        return [(build, file) for build in self.streamed if columns]
 
     @abstractmethod
     def record_batches(

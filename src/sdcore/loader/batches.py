@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 import os
+import threading
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
 from sdcore.draws import Draws
 from sdcore.errors import UsageError
+from sdcore.features.base import Column
 from sdcore.loader.cursor import Cursor, Pass, Resumable
 from sdcore.loader.formatting import Request, cut
 from sdcore.loader.reader import Reader
+from sdcore.store.files.stopping import STOP
 
 Begun = Iterator[Callable[[], Any]]
 # Rows that are gathered together, and where their batches begin and end.
-Block = tuple[Request, list[int]]
+Block = tuple[Request, Sequence[int]]
 
 
 class _Unseeded(int):
@@ -35,6 +39,11 @@ class Batches(Resumable):
                 f"batch_size is {cursor.batch_size} and threads is {threads}", "they start at 1 and at 0"
             )
         self._cursor, self._reader, self._seeded, self._threads = cursor, reader, seeded, threads
+        # Other cells are copied out of a streamed file as they are gathered.
+        self._gathers_in_turn = bool(reader.backend.streamed and not reader.video_columns)
+        if threads and not self._gathers_in_turn:
+            cursor.steps_at_once = threads + 2
+            cursor.check_room()
 
     @property
     def sampler(self) -> Batches:
@@ -72,20 +81,30 @@ class Batches(Resumable):
             if reader.pipeline or reader.transform
             else takes * reader.backend.rows_per_take(reader.stored_names)
         )
-        steps = max(1, rows // self._cursor.batch_size)
+        steps = max(1, reader.backend.at_most(rows) // self._cursor.batch_size)
         for first in range(0, len(reading.bounds) - 1, steps):
             bounds = reading.bounds[first : first + steps + 1]
-            yield self.request(reading, bounds[0], bounds[-1]), [bound - bounds[0] for bound in bounds]
+            yield self.request(reading, bounds[0], bounds[-1]), bounds
 
     def _in_turn(self, reading: Pass, reader: Reader) -> Begun:
         for block in self._blocks(reading, takes=1):
-            yield from _begin(reader, *block)
+            yield from _begin(reader, *block, partial(_gather, reader, block[0]))
 
     def _prefetched(self, reading: Pass, reader: Reader) -> Begun:
         from concurrent.futures import Future, ThreadPoolExecutor
 
-        threads, owner = ThreadPoolExecutor(self._threads, "sd-batches"), os.getpid()
+        # It ends a wait for a file, which would keep a job from exiting.
+        stop = threading.Event()
+        threads, owner = ThreadPoolExecutor(self._threads, "sd-batches", STOP.set, (stop,)), os.getpid()
         ahead: deque[Future[list[Callable[[], Any]]]] = deque()
+        # On one thread, so that a scratch folder need hold the files of only one block.
+        in_turn = ThreadPoolExecutor(1, "sd-gather", STOP.set, (stop,))
+
+        def gather_and_move(request: Request, end: int) -> dict[str, Column]:
+            stored = _gather(reader, request)
+            if moved := reading.moved:
+                moved(end)
+            return stored
 
         def oldest() -> Begun:
             for finish in ahead.popleft().result():
@@ -98,8 +117,11 @@ class Batches(Resumable):
 
         try:
             # Larger blocks: a hand-over has a cost too, and NumPy keeps the GIL for few rows.
-            for block in self._blocks(reading, takes=3):
-                ahead.append(threads.submit(_begin, reader, *block))
+            for request, bounds in self._blocks(reading, takes=3):
+                gather: Callable[[], dict[str, Column]] = partial(_gather, reader, request)
+                if self._gathers_in_turn:
+                    gather = in_turn.submit(gather_and_move, request, bounds[-1]).result
+                ahead.append(threads.submit(_begin, reader, request, bounds, gather))
                 if len(ahead) > self._threads + 1:
                     yield from oldest()
             while ahead:
@@ -108,8 +130,16 @@ class Batches(Resumable):
             # In a child, a thread that is gone may hold a lock that this needs.
             if os.getpid() == owner:
                 threads.shutdown(wait=False, cancel_futures=True)
+                in_turn.shutdown(wait=False, cancel_futures=True)
+                stop.set()
 
 
-def _begin(reader: Reader, request: Request, bounds: list[int]) -> list[Callable[[], Any]]:
-    stored = reader.gather(request.indices, request.draws)
-    return [reader.begin_batch(request.cut(*step), cut(stored, *step)) for step in pairwise(bounds)]
+def _gather(reader: Reader, request: Request) -> dict[str, Column]:
+    return reader.gather(request.indices, request.draws)
+
+
+def _begin(
+    reader: Reader, request: Request, bounds: Sequence[int], gather: Callable[[], dict[str, Column]]
+) -> list[Callable[[], Any]]:
+    stored, steps = gather(), pairwise(bound - bounds[0] for bound in bounds)
+    return [reader.begin_batch(request.cut(*step), cut(stored, *step)) for step in steps]

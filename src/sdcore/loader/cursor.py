@@ -6,14 +6,17 @@ rank the rows delivered are a prefix of the order, one number describes them, an
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, TypeVar
 
 import numpy as np
 
 from sdcore.errors import UsageError
 from sdcore.loader import frameworks
+from sdcore.loader.blocks import Share
 from sdcore.loader.order import Order
 from sdcore.loader.view import check_epoch
 
@@ -21,15 +24,35 @@ _STATE_VERSION = 1
 T = TypeVar("T")
 
 
+@dataclass(frozen=True)
+class Bounds:
+    """Even steps and then a few others. It is read as a list is, and takes no memory."""
+
+    even: range
+    others: list[int]
+
+    def __len__(self) -> int:
+        return len(self.even) + len(self.others)
+
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, slice):
+            return [self[each] for each in range(len(self))[key]]
+        at = range(len(self))[key]
+        return self.even[at] if at < len(self.even) else self.others[at - len(self.even)]
+
+    def __iter__(self) -> Iterator[int]:
+        return chain(self.even, self.others)
+
+
 @dataclass(eq=False)
 class Pass:
     """The rows that one iteration gives a rank, as positions in the view."""
 
     epoch: int
-    positions: np.ndarray
+    positions: np.ndarray | Share
     visits: np.ndarray | None
     # Where its steps begin and end among the positions.
-    bounds: range | list[int]
+    bounds: range | Bounds
     world_size: int
     # In the global order.
     start: int
@@ -37,6 +60,7 @@ class Pass:
     # Whether all ranks take the same number of steps.
     is_even: bool
     bucket: int
+    lanes: int
     # How many times the program had chosen another epoch or loaded a state.
     choices: int
     position: int
@@ -47,6 +71,8 @@ class Pass:
     is_overtaken: bool = False
     steps_done: int = 0
     is_open: bool = True
+    # Tells whoever fetches its files how many of its rows need them no more.
+    moved: Callable[[int], None] | None = None
 
     @property
     def steps_left(self) -> int:
@@ -95,7 +121,11 @@ class Cursor:
         self._choices = 0
         # The steps of the passes that were left since then.
         self._steps_repeated = 0
-        _ = self.placement
+        # Of "blocks", from a loaded state: the world size that its order was dealt for.
+        self._lanes = 0
+        # How many steps may be reading their files at one time. With 0, others read, and may lag behind.
+        self.steps_at_once = 1
+        self.check_room()
 
     # Who reads
 
@@ -106,6 +136,12 @@ class Cursor:
             return 0, 1
         self._group = frameworks.process_group() or self._group
         return _placement(*self._asked, self.assigned or self._group)
+
+    @property
+    def ranks_on_node(self) -> int:
+        return min(
+            self.lightning.devices if self.lightning else frameworks.ranks_on_node(), self.placement[1]
+        )
 
     @property
     def exact(self) -> bool:
@@ -161,15 +197,15 @@ class Cursor:
             return size + (start - size) % world_size
         return size - (size - start) % (world_size * (self.batch_size if self.drop_last else 1))
 
-    def bounds(self, start: int, rank: int | None = None) -> range | list[int]:
+    def bounds(self, start: int, rank: int | None = None) -> range | Bounds:
         """Where a rank's steps begin and end among its rows, from `start` in the global order on."""
         (own, world_size), end, size = self.placement, self._end(start), self.batch_size
         rank = own if rank is None else rank
         rows, (fewest, odd) = len(range(start + rank, end, world_size)), divmod(end - start, world_size)
         if self._for_loader and odd and fewest >= size > 1 and not fewest % size:
             # Only some ranks would take one more step, and wait for ever in a collective call.
-            return [*range(0, fewest, size), fewest - 1, rows]
-        return range(rows + 1) if size == 1 else [*range(0, rows, size), rows]
+            return Bounds(range(0, fewest, size), [fewest - 1, rows])
+        return range(rows + 1) if size == 1 else Bounds(range(0, rows, size), [rows])
 
     def steps(self) -> int:
         """Of a whole epoch, on this rank."""
@@ -184,6 +220,19 @@ class Cursor:
     def rows_left_out(self) -> int:
         """Of a whole epoch, over all ranks."""
         return len(self.view) - self._end(0)
+
+    def lanes(self) -> int:
+        """A resumed epoch keeps its own. So do later ones, if each rank then has a few files of its own."""
+        world_size = self.placement[1]
+        if self.order.shuffle != "blocks":
+            return 0
+        if self._lanes and (self._start or self.order.suits(self._lanes, world_size)):
+            return self._lanes
+        return world_size
+
+    def check_room(self) -> None:
+        rows = self.batch_size * self.steps_at_once
+        self.order.check_room(self.lanes(), self.placement[1], self.ranks_on_node, rows)
 
     # A pass
 
@@ -242,18 +291,18 @@ class Cursor:
         self.follow_view()
         (rank, world_size), start, end = self.placement, self._start, self._end(self._start)
         self._bucket = self._bucket if start else self.batch_size * world_size
-        order = self.order.of(self.epoch, self._bucket)
-        visits, own = self.order.visits(order), slice(start + rank, end, world_size)
+        self.check_room()
+        lanes = self.lanes()
         return Pass(
             self.epoch,
-            np.ascontiguousarray((np.resize(order, end) if end > len(order) else order)[own]),
-            None if visits is None else visits[own],
+            *self.order.share(self.epoch, range(start + rank, end, world_size), self._bucket, lanes),
             self.bounds(start),
             world_size,
             start,
-            min(end, len(order)),
+            min(end, len(self.view)),
             len(self.bounds(start, 0)) == len(self.bounds(start, world_size - 1)),
             self._bucket,
+            lanes,
             self._choices,
             start,
         )
@@ -267,9 +316,16 @@ class Cursor:
         A pass that is abandoned leaves the next to start where it did, so a look at one batch loses nothing.
         """
         start, bounds, world_size = reading.start, reading.bounds, reading.world_size
-        last, is_whole = len(bounds) - 1, False
+        last, is_whole, stack = len(bounds) - 1, False, ExitStack()
         try:
+            reach = self.batch_size * self.steps_at_once or self.view.reader.backend.at_most(256)
+            how = reading.epoch, reach, not self.steps_at_once, self.ranks_on_node
+            moved = reading.moved = stack.enter_context(self.view.fetching_ahead(reading.positions, *how))
             for reading.steps_done, step in enumerate(steps, 1):
+                if reading.steps_done == 1:
+                    self.order.look_at_classes(reading.positions, reading.lanes, self.batch_size)
+                if moved:
+                    moved(bounds[reading.steps_done])
                 if reading.steps_done < last:
                     reading.position = start + bounds[reading.steps_done] * world_size
                 else:
@@ -284,7 +340,8 @@ class Cursor:
                 yield step
             is_whole = True
         finally:
-            reading.is_open = False
+            stack.close()
+            reading.is_open, reading.moved = False, None
             if reading.choices == self._choices:
                 self._end_pass(reading, is_whole)
 
@@ -310,6 +367,7 @@ class Cursor:
     def state_dict(self) -> dict[str, Any]:
         self.follow_view()
         optional = {"bucket": self._bucket if self.order.bucket_by else 0, "lead": self._lead}
+        optional["lanes"] = self._pass.lanes if self._pass else self.lanes()
         return {
             **{key: value for key, value in self._identity().items() if value is not None},
             "epoch": self.epoch,
@@ -337,6 +395,12 @@ class Cursor:
             isinstance(epoch, int) and isinstance(position, int) and epoch >= 0 <= position <= len(self.view)
         ):
             raise UsageError(f"this state is damaged: epoch {epoch!r}, position {position!r}")
+        lanes = state.get("lanes", 0)
+        if self.order.shuffle == "blocks" and not (
+            isinstance(lanes, int) and bool(position) <= lanes < 1 << 24
+        ):
+            raise UsageError(f"this state is damaged: lanes {lanes!r}")
+        self._lanes = lanes
         unread = not (self._pass and self._pass.steps_done)
         if self.epoch == epoch + 1 and unread and frameworks.torchdata_is_restoring():
             self._pass = None

@@ -198,7 +198,7 @@ class StableDataset:
         world_size: int | None = None,
         exact: bool = False,
     ) -> Sampler:
-        """The order of `batches` for a stock DataLoader. `kind` is random, shard_shuffle or sequential."""
+        """The order of `batches` for a stock DataLoader: random, blocks, shard_shuffle, sequential."""
         cls = Sampler
         if imported("torch.utils.data", "DistributedSampler"):
             from sdcore.loader.training.distributed_sampler import DividedSampler as cls

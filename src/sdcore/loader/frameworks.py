@@ -4,6 +4,8 @@ None of them tells an iterable that it is about to divide its rows among ranks, 
 this looks at who is calling. Nothing here imports a framework, and `tests/training` runs the real ones.
 """
 
+import os
+import re
 import sys
 from typing import Any, NamedTuple
 
@@ -29,6 +31,15 @@ def process_group() -> tuple[int, int] | None:
     if distributed and distributed.is_available() and distributed.is_initialized():
         return distributed.get_rank(), distributed.get_world_size()
     return None
+
+
+def ranks_on_node() -> int:
+    """As torchrun, Accelerate, Slurm or MPI tells it."""
+    for name in ("LOCAL_WORLD_SIZE", "SLURM_STEP_TASKS_PER_NODE", "OMPI_COMM_WORLD_LOCAL_SIZE"):
+        # Slurm writes "8(x4),2".
+        if count := re.match(r"[1-9][0-9]*", os.environ.get(name, "")):
+            return int(count[0])
+    return 1
 
 
 def calling_dataloader() -> Any:
@@ -58,6 +69,8 @@ class LightningRun(NamedTuple):
     predicting: bool
     # Of a training loader. Lightning starts a DataLoader's workers before it tells this.
     epoch: int | None
+    # Of this node.
+    devices: int
 
 
 def lightning_run() -> LightningRun | None:
@@ -70,6 +83,7 @@ def lightning_run() -> LightningRun | None:
         (ranks["rank"], ranks["num_replicas"]) if ranks else None,
         trainer.predicting,
         _next_epoch(trainer.fit_loop) if calling("_FitLoop.setup_data") else None,
+        trainer.num_devices,
     )
 
 

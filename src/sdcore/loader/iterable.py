@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-import numpy as np
-
 from sdcore.errors import UsageError
 from sdcore.extras import require
-from sdcore.loader.cursor import Cursor
+from sdcore.loader.blocks import Turn
+from sdcore.loader.cursor import Cursor, Pass
 from sdcore.loader.frameworks import calling_dataloader
 from sdcore.loader.order import Order, Shuffle
 from sdcore.loader.shared_counter import SharedCounter
@@ -79,19 +78,18 @@ class IterableView(_data.IterableDataset):  # type: ignore[name-defined]
     def __iter__(self) -> Iterator[Any]:
         self._follow_epoch()
         self._view.epoch.value = self._cursor.epoch
-        positions = self._cursor.begin().positions
-        if worker := _data.get_worker_info():
-            positions = positions[
-                np.arange(len(positions)) // self._batch_size % worker.num_workers == worker.id
-            ]
+        reading, worker = self._cursor.begin(), _data.get_worker_info()
         self._yielded = self._yielded if self._resuming else 0
-        return self._rows(
-            positions[self._yielded :], counts=not (worker and worker.id) and not self._resuming
-        )
+        number, workers = (worker.id, worker.num_workers) if worker else (0, 1)
+        turn = Turn(self._batch_size, number, workers, self._yielded)
+        return self._rows(reading, turn, counts=not turn.worker and not self._resuming)
 
-    def _rows(self, positions: np.ndarray, counts: bool) -> Iterator[Any]:
+    def _rows(self, reading: Pass, turn: Turn, counts: bool) -> Iterator[Any]:
         self._resuming, view, epoch = False, self._view, self._cursor.epoch
-        for row in view.rows_at(positions):
+        positions = turn.part_of(reading.positions)
+        for row in view.rows_at(positions, self._cursor.ranks_on_node):
+            if not self._yielded and counts:
+                self._cursor.order.look_at_classes(positions, reading.lanes, self._batch_size)
             if not self._yielded and counts and self._passes.value:
                 self._warn_of_repeat()
             row = call(self._transform, row) if self._transform else row

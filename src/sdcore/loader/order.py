@@ -1,8 +1,10 @@
-"""One global order of a view's rows for each epoch. It does not depend on how many ranks share it."""
+"""One global order of a view's rows for each epoch. Only "blocks" depends on how many ranks began it."""
 
 from __future__ import annotations
 
 import hashlib
+import math
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -11,10 +13,14 @@ import pyarrow as pa
 from sdcore.errors import UsageError
 from sdcore.features.scalar import Value
 from sdcore.layouts.backend import length_field
+from sdcore.loader.blocks import MOST_STRETCHES, Blocks, Share, count_streams
+from sdcore.loader.sorted_classes import warn_if_poorly_mixed
+from sdcore.loader.streaming.room import Room
+from sdcore.loader.streaming.spans import Positions, most_at_once, spans_of
 from sdcore.loader.view import View
 
 # "shards" shuffles the shards and then each within itself; "shards-only" keeps each in its stored order.
-Shuffle = bool | Literal["shards", "shards-only"]
+Shuffle = bool | Literal["blocks", "shards", "shards-only"]
 # Lengths are blurred by this share before they are sorted, so that a row has other neighbours each epoch.
 _BLUR = 0.025
 
@@ -29,13 +35,26 @@ class Order:
         weights: Any = None,
         bucket_by: str | None = None,
     ) -> None:
-        if shuffle not in (False, True, "shards", "shards-only"):
-            raise UsageError(f"shuffle is {shuffle!r}", 'use False, True, "shards" or "shards-only"')
+        if shuffle not in (False, True, "blocks", "shards", "shards-only"):
+            raise UsageError(
+                f"shuffle is {shuffle!r}", 'use False, True, "blocks", "shards" or "shards-only"'
+            )
+        if shuffle == "blocks" and (
+            balance is not None or weights is not None or view.reader.backend.changes_by_epoch
+        ):
+            raise UsageError(
+                'shuffle="blocks" gives each row once, and a mix, balance= or weights= does not',
+                "use shuffle=True, which needs room for the whole cache",
+            )
         if balance is not None and weights is not None:
             raise UsageError("balance= and weights= both say how often a row comes", "choose one")
         if bucket_by is not None and isinstance(shuffle, str):
             raise UsageError(f"bucket_by= takes rows from every file, and shuffle={shuffle!r} does not")
         self.view, self.seed, self.bucket_by = view, checked_seed(seed), bucket_by
+        self._has_looked_at_classes = False
+        if view.reader.backend.streamed and (balance is not None or bucket_by is not None):
+            # Before a whole column is read.
+            self._refuse_without_room(None, 0, "with balance=" if bucket_by is None else "with bucket_by=")
         self.weights = _checked(weights, len(view)) if balance is None else _balancing(view, balance)
         if self.weights is not None and view.reader.backend.changes_by_epoch:
             raise UsageError("weights= does not apply to a mix, whose rows change with the epoch")
@@ -53,6 +72,67 @@ class Order:
             "weights": weights,
             "bucket_by": self.bucket_by,
         }
+
+    @cached_property
+    def _by_shard(self) -> tuple[np.ndarray, np.ndarray | None]:
+        return self.view.selection.by_shard(self.view.reader.backend.shard_starts)
+
+    def streams(self, lanes: int) -> int:
+        return count_streams(self._by_shard[0], lanes)
+
+    def suits(self, lanes: int, world_size: int) -> bool:
+        """Whether "blocks" in these lanes gives each rank streams of its own, and not many."""
+        each, rest = divmod(self.streams(lanes), world_size)
+        return not rest and each <= 2 * MOST_STRETCHES
+
+    def share(
+        self, epoch: int, places: range, bucket: int, lanes: int
+    ) -> tuple[np.ndarray | Share, np.ndarray | None]:
+        """The positions at these places of an epoch's order, and their `visits`."""
+        if self.shuffle == "blocks":
+            return Share(Blocks(*self._by_shard, lanes, self.seed, epoch), places), None
+        order, own = self.of(epoch, bucket), slice(places.start, places.stop, places.step)
+        visits = self.visits(order)
+        order = np.resize(order, places.stop) if places.stop > len(order) else order
+        return np.ascontiguousarray(order[own]), None if visits is None else visits[own]
+
+    def check_room(self, lanes: int, world_size: int, ranks: int, rows_at_once: int) -> None:
+        """That a scratch folder holds what the ranks of a node have open, each reading so many rows."""
+        if not self.view.reader.backend.streamed:
+            return
+        what, shards = f"with shuffle={self.shuffle!r}".replace("'", '"'), None
+        if self.shuffle == "blocks":
+            streams = self.streams(lanes)
+            shards = min(ranks * streams // math.gcd(streams, world_size), streams)
+            what += f" on {ranks} ranks of this node" * (ranks > 1)
+            what += f", resumed at a world size of {world_size} after {lanes}" * (lanes != world_size)
+        elif self.shuffle is False and self.bucket_by is None:
+            shards, what = self._open_in_turn, "in the order of this view"
+        elif isinstance(self.shuffle, str):
+            shards = 1
+        self._refuse_without_room(shards, ranks * rows_at_once, what)
+
+    @cached_property
+    def _open_in_turn(self) -> int:
+        view = self.view
+        return most_at_once(spans_of(range(len(view)), view.selection, view.reader.backend.shard_starts))
+
+    @cached_property
+    def _room(self) -> Room:
+        return Room(self.view.reader, self.view.selection)
+
+    def _refuse_without_room(self, shards: int | None, rows: int, what: str) -> None:
+        need, otherwise = self._room.needed(shards, rows), ""
+        if not isinstance(vars(self).get("shuffle"), str) and not self.view.reader.backend.changes_by_epoch:
+            otherwise = 'use shuffle="blocks", which reads a few files at a time; or ' * (shards != 1)
+        self._room.check(need, what, otherwise)
+
+    def look_at_classes(self, positions: Positions, lanes: int, batch_size: int) -> None:
+        """Once, after the first step of a pass."""
+        if self.shuffle in ("blocks", "shards") and not self._has_looked_at_classes:
+            self._has_looked_at_classes = True
+            open_shards = self.streams(lanes) // lanes if self.shuffle == "blocks" else 1
+            warn_if_poorly_mixed(self.view, self.shuffle, positions, max(batch_size, open_shards))
 
     def of(self, epoch: int, bucket: int) -> np.ndarray:
         """Positions in the view. With `bucket_by`, each run of `bucket` rows is of like length."""

@@ -59,6 +59,12 @@ class Reader:
         return list(self.columns.values())
 
     @cached_property
+    def video_columns(self) -> list[str]:
+        """As the cache names them. Their files are read only as rows are decoded, or by the job."""
+        features = self.backend.features
+        return [name for name in self.stored_names if features[name].video_storage]
+
+    @cached_property
     def _renames(self) -> bool:
         return list(self.columns) != self.stored_names
 

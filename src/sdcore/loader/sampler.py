@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from sdcore.errors import UsageError
+from sdcore.loader.blocks import one_by_one
 from sdcore.loader.cursor import Cursor, Resumable
 from sdcore.loader.order import Order, Shuffle
 from sdcore.loader.view import View
@@ -27,6 +28,7 @@ class Sampler(Resumable):
         shuffles: dict[str, Shuffle] = {
             "random": True,
             "sequential": False,
+            "blocks": "blocks",
             "shard_shuffle": "shards" if within_shard == "random" else "shards-only",
         }
         if kind not in shuffles or within_shard not in ("random", "sequential"):
@@ -35,6 +37,7 @@ class Sampler(Resumable):
                 f"the kinds are {', '.join(shuffles)}; within_shard is random or sequential",
             )
         self._cursor = Cursor(Order(view, shuffles[kind], seed), rank, world_size, exact)
+        self._cursor.steps_at_once = 0
 
     def __len__(self) -> int:
         cursor = self._cursor
@@ -54,4 +57,4 @@ class Sampler(Resumable):
         # The DataLoader reads through the dataset, so that is where the epoch's seeded draws are made.
         if view.epoch.value != reading.epoch:
             view.draw_for(reading.epoch)
-        return self._cursor.deliver(reading, reading.positions.data)
+        return self._cursor.deliver(reading, one_by_one(reading.positions))

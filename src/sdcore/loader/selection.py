@@ -47,6 +47,17 @@ class Selection:
             return rows[positions]
         return positions if (rows.start, rows.step) == (0, 1) else rows.start + rows.step * positions
 
+    def by_shard(self, shard_starts: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+        """Where each shard begins among the positions sorted by row; and those, unless they are sorted."""
+        rows = self.rows
+        if isinstance(rows, range) and rows.step > 0:
+            return np.clip(-((rows.start - shard_starts) // rows.step), 0, len(rows)), None
+        indices = self.indices(np.arange(len(rows)))
+        if (indices[1:] >= indices[:-1]).all():
+            return indices.searchsorted(shard_starts), None
+        positions = indices.argsort(kind="stable")
+        return indices[positions].searchsorted(shard_starts), positions
+
     def narrowed(self, keys: slice | Iterable[Any]) -> "Selection":
         return Selection(self.rows[keys] if isinstance(keys, slice) else self.indices(self.positions(keys)))
 

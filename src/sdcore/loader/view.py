@@ -2,7 +2,8 @@
 
 import operator
 import reprlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -19,6 +20,8 @@ from sdcore.loader.reader import Reader
 from sdcore.loader.repeats import Repeats
 from sdcore.loader.selection import Selection
 from sdcore.loader.shared_counter import SharedCounter
+from sdcore.loader.streaming.ahead import FetchingAhead
+from sdcore.loader.streaming.spans import Positions
 
 # Plain iteration reads about this much at once.
 _ITERATION_BYTES = 1 << 20
@@ -69,18 +72,32 @@ class View:
         positions = self.selection.positions(keys)
         return Request(self.selection.indices(positions), positions, Draws(self.epoch.value))
 
-    def rows_at(self, positions: Sequence[int] | np.ndarray) -> Iterator[Any]:
+    def rows_at(self, positions: Positions, ranks_on_node: int = 1) -> Iterator[Any]:
         reader = self.reader
         # Decoded video, and what a pipeline makes, can be any size.
         unbounded = reader.pipeline or reader.formatter.video_decode
         block = min(reader.backend.rows_within(_ITERATION_BYTES, reader.stored_names), _GATHERED // 16)
+        block = reader.backend.at_most(block)
         step = 1 if unbounded else min(block, _DECODED)
-        for start in range(0, len(positions), block):
-            request = self.request(positions[start : start + block])
-            stored = reader.gather(request.indices, request.draws)
-            for at in range(0, len(request.indices), step):
-                some = request.cut(at, at + step)._replace(draws=Draws(self.epoch.value))
-                yield from reader.rows(some, cut(stored, at, at + step))
+        with self.fetching_ahead(positions, self.epoch.value, block, False, ranks_on_node) as moved:
+            for start in range(0, len(positions), block):
+                if moved:
+                    moved(start)
+                request = self.request(positions[start : start + block])
+                stored = reader.gather(request.indices, request.draws)
+                for at in range(0, len(request.indices), step):
+                    some = request.cut(at, at + step)._replace(draws=Draws(self.epoch.value))
+                    yield from reader.rows(some, cut(stored, at, at + step))
+
+    @contextmanager
+    def fetching_ahead(self, positions: Positions, *how: Any) -> Iterator[Callable[[int], None] | None]:
+        """Where files must be fetched: a function to tell how many rows are done. See `FetchingAhead`."""
+        if not self.reader.backend.streamed:
+            yield None
+            return
+        with closing(FetchingAhead(self.reader, self.selection, positions, *how)) as ahead:
+            ahead.moved(0)
+            yield ahead.moved
 
     def column(self, name: str) -> list[Any]:
         """The values of a view that has this one column, and neither pipeline nor transform."""

@@ -1,9 +1,7 @@
-"""Reads the arguments that several operations share: sizes, splits, and one value or many."""
+"""Reads the arguments that several operations share: splits, and one value or many."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
-
-import humanfriendly
 
 from sdcore.errors import UsageError
 from sdcore.store.address import find_split
@@ -17,15 +15,6 @@ def one_or_many(value: Any) -> list[Any]:
     if value is None:
         return []
     return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
-
-
-def parse_size(size: int | str | None, flag: str) -> int | None:
-    if not isinstance(size, str):
-        return size
-    try:
-        return int(humanfriendly.parse_size(size))
-    except (humanfriendly.InvalidSize, ValueError, OverflowError):
-        raise UsageError(f"{flag} {size!r} is not a size", "write it like 500GB, 64MiB or 1000000") from None
 
 
 def choose_splits(wanted: str | Iterable[str] | None, present: Iterable[str], dataset: object) -> list[str]:

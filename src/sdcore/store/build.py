@@ -98,23 +98,28 @@ class Build:
         for listing in self.manifest.files_of("skipped"):
             yield from parse_skipped(b"".join(self.chunks(listing)), self.where(listing.path))
 
+    def _may_be_purged(self) -> bool:
+        folder = self.folder
+        if not self.files.is_local or (folder / MANIFEST).exists():
+            return False
+        return not folder.exists() or marker(folder, RETIRED).exists()
+
     def _purged(self) -> CachePurged | None:
         """The error to raise if this build was purged under its reader, or a purge is deleting it now."""
         folder, split = self.folder, self.folder.parents[1]
-        if not self.files.is_local or (folder / MANIFEST).exists():
-            return None
-        if folder.exists() and not marker(folder, RETIRED).exists():
+        if not self._may_be_purged():
             return None
         try:
-            live = read_manifest(split / MANIFEST)
+            live = read_manifest(split / MANIFEST, self.files)
         except (CacheDamaged, FormatTooNew):
             return CachePurged(
-                f"the cache at {split} was purged or moved after it was opened",
+                f"the cache at {self.files.shown(split)} was purged or moved after it was opened",
                 "prepare or pull it again, then open it again with sdcore.load",
             )
         if live.build == folder.name:
             return None
+        shown = self.files.shown(folder)
         return CachePurged(
-            f"{live.address} {live.split} was built again after it was opened, and {folder} was purged",
+            f"{live.address} {live.split} was built again after it was opened, and {shown} was purged",
             "open the new build with sdcore.load",
         )

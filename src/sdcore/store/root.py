@@ -63,7 +63,7 @@ def _folder(path: PathLike) -> Path:
     return absolute(path)
 
 
-def _in_utf8(folder: Path) -> Path:
+def in_utf8(folder: Path) -> Path:
     """Arrow, Lance and FFmpeg take a path as text, so they could not open what is stored elsewhere."""
     try:
         str(folder).encode()
@@ -114,11 +114,11 @@ class Root:
 
     @property
     def caches(self) -> Path:
-        return _in_utf8(self.processed) / "sd-caches"
+        return in_utf8(self.processed) / "sd-caches"
 
     @property
     def own_downloads(self) -> Path:
-        return _in_utf8(self.downloads) / "sd-downloads"
+        return in_utf8(self.downloads) / "sd-downloads"
 
     def dataset_folder(self, address: Address) -> Path:
         return (

@@ -18,6 +18,14 @@ if TYPE_CHECKING:
     from sdcore.features.video.scratch import ScratchPath
 
 
+def staged_video(cell: dict[str, Any], build: BuildFiles) -> StoredFile:
+    """The file of a cell that has a `path`."""
+    steps = cell["path"].split("/")
+    if steps[0] != "staged" or ".." in steps:
+        raise build.damage("", "has a row that names a video outside the cache")
+    return StoredFile(cell["path"], cell["size"], cell["checksum"])
+
+
 class VideoRef:
     """A stored video and what `prepare` measured of it. It holds no decoder, and reads only on request.
 
@@ -91,10 +99,7 @@ class VideoRef:
     def _staged_file(self, hashed: bool = False) -> Path:
         if self._hashed:
             return self._hashed
-        steps = self.cell["path"].split("/")
-        if steps[0] != "staged" or ".." in steps:
-            raise self._build.damage("", "has a row that names a video outside the cache")
-        path = self._build.checked(StoredFile(self.cell["path"], self.size, self.checksum), hashed=hashed)
+        path = self._build.checked(staged_video(self.cell, self._build), hashed=hashed)
         self._hashed = path if hashed or self._build.verify else None
         return path
 

@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import pyarrow as pa
 
 from sdcore.features.base import Column
 from sdcore.layouts.arrow.shard import Shard
+from sdcore.layouts.arrow.streamed import StreamedRows
 from sdcore.layouts.backend import DeferredField, RowsBackend
 from sdcore.layouts.cells import (
     cell_reader,
@@ -19,6 +21,8 @@ from sdcore.layouts.cells import (
     python_cells,
 )
 from sdcore.store.build import Build
+from sdcore.store.manifest import ListedFile
+from sdcore.store.scratch.build import StreamedBuild
 
 # About what a core's own cache holds.
 _TAKE_BYTES = 1 << 20
@@ -27,8 +31,10 @@ _LARGE_ROW = 1 << 16
 
 
 class ArrowBackend(RowsBackend):
-    def __init__(self, build: Build) -> None:
-        super().__init__(build)
+    def __init__(self, build: Build, only: tuple[ListedFile, Path] | None = None) -> None:
+        """With `only`, it has the rows of one file, and reads them from a checked copy."""
+        super().__init__(build, only and [only[0]])
+        self._copy = only and only[1]
         self._schema = self.features.arrow_schema()
         self._starts: list[int] = self.shard_starts.tolist()
         self._shards: list[Shard | None] = [None] * len(self.files)
@@ -42,7 +48,7 @@ class ArrowBackend(RowsBackend):
         if shard is None:
             file = self.files[number]
             try:
-                shard = Shard(self.build.checked(file))
+                shard = Shard(self._copy or self.build.checked(file))
             except (PermissionError, MemoryError):
                 raise
             except (pa.ArrowException, OSError) as error:
@@ -128,4 +134,8 @@ class ArrowBackend(RowsBackend):
         return content
 
 
-ROWS = ArrowBackend
+def arrow_rows(build: Build) -> RowsBackend:
+    return StreamedRows(build, ArrowBackend) if isinstance(build, StreamedBuild) else ArrowBackend(build)
+
+
+ROWS = arrow_rows

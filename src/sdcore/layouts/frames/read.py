@@ -15,8 +15,8 @@ from sdcore.features.base import Column, Feature
 from sdcore.features.scalar import Value
 from sdcore.features.video.codecs import FRAME_CODECS, FrameCodec
 from sdcore.features.video.scale_and_crop import ScaleAndCrop
-from sdcore.layouts.arrow.read import ArrowBackend
-from sdcore.layouts.backend import Backend
+from sdcore.layouts.arrow.read import ArrowBackend, arrow_rows
+from sdcore.layouts.backend import Backend, Far
 from sdcore.layouts.cells import as_ndarray
 from sdcore.layouts.frames.table import CLIP_INDEX, FrameTable, StoredFrames
 from sdcore.layouts.frames.window_features import PerFrame, Window
@@ -49,7 +49,7 @@ class FramesBackend(Backend):
     def __init__(self, build: Build, *, _announce: bool = True, **window_options: Any) -> None:
         self.build = build
         self.options = WindowOptions.parse(window_options)
-        self._videos, self._frames = ArrowBackend(build), FrameTable(build)
+        self._videos, self._frames = arrow_rows(build), FrameTable(build)
         self._column = self._videos.features.frames_column()
         self._index = WindowIndex(self._frame_counts(), self.options)
         self._draws = Draws()
@@ -109,6 +109,13 @@ class FramesBackend(Backend):
         moved = object.__new__(FramesBackend)
         vars(moved).update(vars(self), _draws=draws)
         return moved
+
+    def far_files(self, index: int, columns: Sequence[str]) -> list[Far]:
+        shard = self.shard_starts.searchsorted(index, "right") - 1
+        videos, frames = self._index.locate(self.shard_starts[shard : shard + 2] - [0, 1])
+        rows = self._index.frame_starts[videos, None] + frames
+        files = self._frames.files_between(rows[0, 0], rows[1, -1]) if self._column in columns else []
+        return self._videos.far_files(videos[0], columns) + [(b, f) for b in self.streamed for f in files]
 
     def rows_within(self, size: int, columns: Sequence[str]) -> int:
         # Windows are decoded as they are taken, and the manifest does not tell how large that makes them.

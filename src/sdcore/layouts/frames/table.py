@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from sdcore.layouts.cells import cell_reader
-from sdcore.layouts.lance.read import LanceHandle
+from sdcore.layouts.lance.read import open_handle
 from sdcore.store.build import Build
+from sdcore.store.manifest import ListedFile
 
 # Each video's frame count, in row order: all that opening needs to count and find the windows.
 CLIP_INDEX = "clips.ipc"
@@ -21,15 +22,22 @@ _TAKE_BYTES = 16 << 20
 class FrameTable:
     def __init__(self, build: Build) -> None:
         self.build = build
-        self.handle = LanceHandle(build, "frames")
+        self.handle = open_handle(build, "frames")
         counts = np.zeros(len(build.manifest.parts) + 1, np.int64)
-        for file in build.manifest.files_of("frames"):
+        self._files = build.manifest.files_of("frames")
+        self._starts = np.cumsum([0, *(file.rows for file in self._files)])
+        for file in self._files:
             counts[(file.part or 0) + 1] += file.rows
         # The row of each part's first frame, then the number of rows.
         self.part_starts = counts.cumsum()
 
+    def files_between(self, first: int, last: int) -> list[ListedFile]:
+        """Those that hold these two rows, and the rows between."""
+        start, stop = self._starts.searchsorted([first, last], "right")
+        return self._files[start - 1 : stop]
+
     def take(self, rows: np.ndarray) -> list[memoryview]:
-        chunks = self.handle.take(rows, ["bytes"])["bytes"].chunks
+        chunks = self.handle.take(rows, [("bytes",)])[0].chunks
         return [data for chunk in chunks for data in map(cell_reader(chunk), range(len(chunk)))]
 
 

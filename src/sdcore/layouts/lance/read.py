@@ -1,14 +1,10 @@
 """Reads `lance-rows`."""
 
-import os
-import warnings
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from sdcore.errors import SdError, library_error
 from sdcore.features.base import Column
 from sdcore.layouts.backend import DeferredField, RowsBackend, length_field
 from sdcore.layouts.cells import (
@@ -19,84 +15,27 @@ from sdcore.layouts.cells import (
     is_text_or_list,
     python_cells,
 )
+from sdcore.layouts.lance.handle import LanceHandle, Paths
+from sdcore.layouts.lance.streamed import StreamedHandle
 from sdcore.store.build import Build
 from sdcore.store.manifest import Role
+from sdcore.store.scratch.build import StreamedBuild
 
 _SCAN_BYTES = 16 << 20
-_READ_ERRORS = (OSError, ValueError, RuntimeError, pa.ArrowException)
 
 
-def import_lance() -> Any:
-    """Lance, imported as late as possible: it takes a second and starts threads."""
-    os.environ.setdefault("LANCE_LOG", "error")
-    # Lance warns at every fork. `LanceHandle` gives each process a dataset of its own, which makes it safe.
-    warnings.filterwarnings("ignore", "lance is not fork-safe")
-    import lance
-
-    return lance
-
-
-class LanceHandle:
-    """The Lance dataset in a build's folder, opened once in each process that reads it."""
-
-    def __init__(self, build: Build, role: Role) -> None:
-        self._build = build
-        self._files = build.manifest.files_of(role)
-        self._starts = np.cumsum([0, *(file.rows for file in self._files)])
-        self._checked: set[int] = set()
-        # A forked child keeps its parent's entry: closing that one could wait on threads that are gone.
-        self._datasets: dict[int, Any] = {}
-
-    def take(self, indices: np.ndarray, columns: dict[str, str] | list[str]) -> pa.Table:
-        """`columns` lists plain names, or maps each output name to a quoted path."""
-        if len(self._checked) < len(self._files):
-            for number in set(self._file_numbers(indices).tolist()) - self._checked:
-                self._build.checked(self._files[number])
-                self._checked.add(number)
-        try:
-            return self._dataset().take(indices.tolist(), columns=columns)
-        except _READ_ERRORS as error:
-            self._build.check_sizes()
-            self._check_index()
-            # A shuffled batch touches many files, and only the one that fails is worth hashing.
-            numbers = self._file_numbers(indices)
-            for number in np.unique(numbers):
-                rows = indices[numbers == number].tolist()
-                try:
-                    self._dataset().take(rows, columns=columns)
-                except _READ_ERRORS:
-                    raise self.failure(rows[0], error) from error
-            raise library_error(error, f"reading {self._build.folder}") from error
-
-    def failure(self, row: int, error: Exception) -> SdError:
-        """`Build.failure` for the file that holds a row."""
-        return self._build.failure(self._files[self._file_numbers(row)], error)
-
-    def _file_numbers(self, rows: np.ndarray | int) -> Any:
-        return self._starts.searchsorted(rows, "right") - 1
-
-    def _check_index(self) -> None:
-        for file in self._build.manifest.files_of("index"):
-            self._build.checked(file, hashed=True)
-
-    def _dataset(self) -> Any:
-        if (pid := os.getpid()) not in self._datasets:
-            self._check_index()
-            # A build commits once. A later version is some other tool's, and no hash vouches for it.
-            self._datasets[pid] = import_lance().dataset(str(self._build.folder), version=1)
-        return self._datasets[pid]
+def open_handle(build: Build, role: Role) -> LanceHandle | StreamedHandle:
+    return StreamedHandle(build, role) if isinstance(build, StreamedBuild) else LanceHandle(build, role)
 
 
 class LanceBackend(RowsBackend):
     def __init__(self, build: Build) -> None:
         super().__init__(build)
         self._schema = self.features.arrow_schema()
-        self._handle = LanceHandle(build, "rows")
+        self._handle = open_handle(build, "rows")
 
-    def _read(self, indices: np.ndarray, paths: list[tuple[str, ...]]) -> dict[tuple[str, ...], pa.Array]:
-        columns = {f"c{n}": ".".join(f"`{step}`" for step in path) for n, path in enumerate(paths)}
-        table = self._handle.take(indices, columns)
-        return {path: _whole(table[f"c{n}"]) for n, path in enumerate(paths)}
+    def _read(self, indices: np.ndarray, paths: Paths) -> dict[tuple[str, ...], pa.Array]:
+        return dict(zip(paths, map(_whole, self._handle.take(indices, paths)), strict=True))
 
     def take(self, indices: np.ndarray, columns: Sequence[str]) -> dict[str, Column]:
         paths = {name: self._paths_read(name) for name in columns}

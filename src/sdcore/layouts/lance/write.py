@@ -8,7 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from sdcore.layouts.arrow.write import ArrowSpool, ArrowWriter
-from sdcore.layouts.lance.read import import_lance
+from sdcore.layouts.lance.handle import import_lance
 from sdcore.layouts.writer import PartWriter
 from sdcore.schema import Features
 from sdcore.store.durable import seal

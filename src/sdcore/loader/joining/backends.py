@@ -11,11 +11,12 @@ import numpy as np
 
 from sdcore.draws import Draws
 from sdcore.features.base import Column
-from sdcore.layouts.backend import Backend
+from sdcore.layouts.backend import Backend, Far, by_run, in_order
 from sdcore.loader.joining.columns import Conversion, joined
 from sdcore.loader.reader import Reader
 from sdcore.loader.selection import Selection
 from sdcore.schema import Features
+from sdcore.store.scratch.build import StreamedBuild
 
 
 class Concatenated(Backend):
@@ -45,6 +46,15 @@ class Concatenated(Backend):
     def identity(self) -> str:
         return _digest([reader.backend.identity for reader in self._readers])
 
+    @property
+    def streamed(self) -> list[StreamedBuild]:
+        return [build for reader in self._readers for build in reader.backend.streamed]
+
+    def far_files(self, index: int, columns: Sequence[str]) -> list[Far]:
+        number = int(self.starts.searchsorted(index, "right")) - 1
+        reader = self._readers[number]
+        return reader.backend.far_files(index - self.starts[number], [reader.columns[n] for n in columns])
+
     def drawing(self, draws: Draws) -> Concatenated:
         moved = copy.copy(self)
         moved._draws = draws
@@ -52,16 +62,10 @@ class Concatenated(Backend):
 
     def _by_source(self, indices: np.ndarray) -> Iterator[tuple[int, np.ndarray, Backend, np.ndarray]]:
         """Each source's number, the places of its rows among `indices`, its backend and its own indices."""
-        sources, visits = self.starts.searchsorted(indices, "right") - 1, self._draws.visits
-        for number in np.unique(sources).tolist():
-            places = np.flatnonzero(sources == number)
+        visits = self._draws.visits
+        for number, places, own in by_run(self.starts, indices):
             draws = self._draws._replace(visits=visits and tuple(visits[place] for place in places))
-            yield (
-                number,
-                places,
-                self._readers[number].backend.drawing(draws),
-                indices[places] - self.starts[number],
-            )
+            yield number, places, self._readers[number].backend.drawing(draws), own
 
     def take(self, indices: np.ndarray, columns: Sequence[str]) -> dict[str, Column]:
         parts: dict[str, list[Column]] = {name: [] for name in columns}
@@ -73,7 +77,7 @@ class Concatenated(Backend):
             for name in columns:
                 parts[name].append(self._conversions[name][number](taken[stored_as[name]]))
         back = np.concatenate(order).argsort()
-        return {name: _in_order(cells, back) for name, cells in parts.items()}
+        return {name: in_order(cells, back) for name, cells in parts.items()}
 
     def lengths(self, indices: np.ndarray, name: str) -> np.ndarray:
         lengths = np.empty(len(indices))
@@ -88,15 +92,6 @@ class Concatenated(Backend):
 
     def rows_within(self, size: int, columns: Sequence[str]) -> int:
         return min(r.backend.rows_within(size, [r.columns[name] for name in columns]) for r in self._readers)
-
-
-def _in_order(parts: list[Column], order: np.ndarray) -> Column:
-    if len(parts) == 1:
-        return parts[0]
-    if all(isinstance(part, np.ndarray) for part in parts):
-        return np.concatenate(parts)[order]
-    cells = [cell for part in parts for cell in part]
-    return [cells[place] for place in order.tolist()]
 
 
 class Mixed(Backend):
@@ -129,6 +124,18 @@ class Mixed(Backend):
         return _digest(
             [self._whole.identity, [rows.digest() for rows in self._sources], self._shares, self._seed]
         )
+
+    @property
+    def streamed(self) -> list[StreamedBuild]:
+        return self._whole.streamed
+
+    def far_files(self, index: int, columns: Sequence[str]) -> list[Far]:
+        """It is one shard, whose rows come from all over."""
+        starts, far = self._whole.shard_starts, []
+        for at, source in zip(self._whole.starts, self._sources, strict=False):
+            for first in starts[:-1][np.diff(source.by_shard(starts - at)[0]) > 0]:
+                far += self._whole.far_files(first, columns)
+        return far
 
     def drawing(self, draws: Draws) -> Mixed:
         moved = copy.copy(self)

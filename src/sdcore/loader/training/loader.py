@@ -19,6 +19,7 @@ from sdcore.errors import UsageError
 from sdcore.features.base import torch_module
 from sdcore.loader import frameworks
 from sdcore.loader.batches import Batches
+from sdcore.loader.blocks import one_by_one
 from sdcore.loader.cursor import Cursor, Pass, Resumable
 from sdcore.loader.formatting import Request
 from sdcore.loader.order import Order
@@ -82,7 +83,7 @@ class Positions(DividedSampler):
         return self._cursor.bounds(0)[-1]
 
     def __iter__(self) -> Iterator[int]:
-        return iter(self._cursor.plan().positions.tolist())
+        return one_by_one(self._cursor.plan().positions)
 
     def steps(self, reading: Pass) -> Iterator[Step]:
         return (Step(self.batches.request(reading, *bounds)) for bounds in pairwise(reading.bounds))
@@ -141,6 +142,9 @@ class Loader(Resumable, data.DataLoader):  # type: ignore[name-defined]
             self.__dict__["batch_sampler"] = Steps(self.sampler, self.batch_size, self.drop_last)
         self._positions: Positions = self.batch_sampler.sampler
         self._cursor = self._positions._cursor
+        if self.num_workers:
+            self._cursor.steps_at_once = self.num_workers * self.prefetch_factor
+            self._cursor.check_room()
         # Fabric's wrapper offers only what is in a loader's own dict.
         for name in ("state_dict", "load_state_dict", "set_epoch"):
             self.__dict__[name] = getattr(self._positions.batches, name)
@@ -197,7 +201,8 @@ class Loader(Resumable, data.DataLoader):  # type: ignore[name-defined]
         # It seeds the workers. A draw from torch's own would set a resumed run apart from an unbroken one.
         place = [cursor.order.seed, reading.epoch, cursor.placement[0], len(reading.positions)]
         workers.generator.manual_seed(int(np.random.SeedSequence(place).generate_state(1)[0]))
-        return iter(workers)
+        # Started only now, when this process is fetching the files that they will look for.
+        yield from workers
 
     @cached_property
     def _workers(self) -> Any:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
 
-from sdcore.arguments import choice
+from sdcore.arguments import choice, parse_size
 from sdcore.building.settings import DEFAULT_SHARD_SIZE
 from sdcore.errors import UsageError
 from sdcore.events import Caution, Notice, Report, silent
@@ -16,7 +16,7 @@ from sdcore.operations.export.card import card
 from sdcore.operations.export.croissant import croissant
 from sdcore.operations.export.destination import check_free, publishing
 from sdcore.operations.export.rows import Job, Writer
-from sdcore.operations.requests import choose_splits, parse_size
+from sdcore.operations.requests import choose_splits
 from sdcore.recipes.own.exported.description import CARD, CROISSANT, METADATA, NAME, Description
 from sdcore.recipes.own.listing import as_text
 from sdcore.store.address import Address

@@ -4,9 +4,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
+from sdcore.arguments import parse_size
 from sdcore.building.settings import RunSettings
 from sdcore.errors import UsageError
-from sdcore.operations.requests import one_or_many, parse_size
+from sdcore.operations.requests import one_or_many
 from sdcore.options import StoreOptions
 from sdcore.recipes.assets import SourceOptions
 from sdcore.store.address import check_name

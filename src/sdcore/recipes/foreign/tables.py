@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 
 from sdcore.errors import LIBRARY_FAULTS, BadInput, SdError, SourceError, library_error
-from sdcore.layouts.lance.read import import_lance
+from sdcore.layouts.lance.handle import import_lance
 from sdcore.store.foreign import ForeignCache, read_metadata
 
 REBUILD_HINT = "the cache is damaged: prepare the dataset from its raw files instead"

@@ -4,8 +4,10 @@ import threading
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import cast
 
 from sdcore.store.files.objects import Entry, Objects
+from sdcore.store.files.relay import ForkSafeObjects
 
 
 class Bucket:
@@ -14,7 +16,7 @@ class Bucket:
     is_local = False
 
     def __init__(self, url: str) -> None:
-        self._objects = Objects(url)
+        self._objects = cast(Objects, ForkSafeObjects(url))
         self.top = Path(self._objects.url)
         self._listings: dict[str, dict[str, Entry]] = {}
         self._listing_lock = threading.Lock()

@@ -1,0 +1,52 @@
+"""Reads Lance's data files through a scratch folder, one at a time. The dataset around them is not needed."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from sdcore.errors import SdError
+from sdcore.layouts.backend import by_run
+from sdcore.layouts.lance.handle import READ_ERRORS, Paths, import_lance, quoted
+from sdcore.store.manifest import Role
+from sdcore.store.scratch.build import StreamedBuild
+
+# Each reader keeps a descriptor.
+_MOST_READERS = 128
+
+
+class StreamedHandle:
+    """Stands for `LanceHandle`."""
+
+    def __init__(self, build: StreamedBuild, role: Role) -> None:
+        self._build = build
+        self._files = build.manifest.files_of(role)
+        self._starts = np.cumsum([0, *(file.rows for file in self._files)])
+
+    def take(self, indices: np.ndarray, paths: Paths) -> list[pa.ChunkedArray]:
+        ascending, places = np.unique(indices, return_inverse=True)
+        opener, tables = partial(_reader, sorted(set(map(quoted, paths)))), []
+        for number, _, own in by_run(self._starts, ascending):
+            file = self._files[number]
+            try:
+                with self._build.opened(file, len(own), opener, tuple(paths), _MOST_READERS) as reader:
+                    tables.append(reader.take_rows(own.tolist()).to_table())
+            except READ_ERRORS as error:
+                raise self._build.failure(file, error) from error
+        table = pa.concat_tables(tables)
+        if not np.array_equal(ascending, indices):
+            table = table.take(places)
+        return [_at(table[path[0]], path[1:]) for path in paths]
+
+    def failure(self, row: int, error: Exception) -> SdError:
+        return self._build.failure(self._files[self._starts.searchsorted(row, "right") - 1], error)
+
+
+def _at(column: pa.ChunkedArray, field: tuple[str, ...]) -> pa.ChunkedArray:
+    return pa.chunked_array([chunk.field(*field) for chunk in column.chunks]) if field else column
+
+
+def _reader(columns: list[str], copy: Path) -> Any:
+    return import_lance().file.LanceFileReader(str(copy), columns=columns)
