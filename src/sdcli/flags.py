@@ -77,6 +77,9 @@ Variant = Annotated[str | None, valued("--variant", "NAME", "A name in place of 
 Resize = Annotated[int | None, valued("--resize", "N", "Shrink the shorter side of images or frames to N.")]
 Limit = Annotated[int | None, valued("--limit", "N", "Only the first N examples of each split.")]
 Pipeline = Annotated[Path | None, located("--pipeline", "FILE", "Bake in the steps of a TOML or JSON file.")]
+Shuffle = Annotated[
+    int | None, valued("--shuffle", "SEED", "Store the rows of each split in a random order.")
+]
 ShardSize = Annotated[str | None, valued("--shard-size", "SIZE", "The size of a data file. Default: 256MiB.")]
 Workers = Annotated[int | None, valued("--workers", "N", "Processes to build with. Default: all cores.")]
 OnError = Annotated[

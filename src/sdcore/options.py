@@ -1,6 +1,6 @@
 """The build options that decide what a variant stores."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 from sdcore.arguments import choice, whole
 
@@ -11,6 +11,8 @@ FORMATS = tuple(folder for folder in LAYOUTS if folder != "frames")
 VIDEO_STORAGES = ("path", "bytes", "frames")
 CODECS = ("webp", "jpeg", "raw")
 PHOTO_QUALITY = 90
+# Of the numbers that are not simply 1 or more.
+_BOUNDS = {"quality": (1, 100), "shuffle": (0, 2**32 - 1)}
 
 
 @dataclass(frozen=True)
@@ -24,15 +26,19 @@ class StoreOptions:
     resize: int | None = None
     limit: int | None = None
     pipeline: list[dict[str, object]] | None = None
+    # A seed, so 0 is one too.
+    shuffle: int | None = None
 
     @property
     def layout(self) -> str:
         return LAYOUTS["frames" if self.video == "frames" else self.format]
 
     def __post_init__(self) -> None:
+        # msgspec neither sets nor writes a field that an older manifest lacks, so its digest would differ.
+        vars(self).update({field.name: getattr(self, field.name) for field in fields(self)})
         choices = {"format": FORMATS, "video": VIDEO_STORAGES, "codec": CODECS}
         for name, value in vars(self).items():
             if name in choices and value is not None:
                 choice(f"--{name}", value, choices[name])
             elif name != "pipeline" and value is not None:
-                vars(self)[name] = whole(f"--{name}", value, high=100 if name == "quality" else None)
+                vars(self)[name] = whole(f"--{name}", value, *_BOUNDS.get(name, (1, None)))

@@ -167,7 +167,18 @@ def freeze_annotations(root):
     return {"tables": [each.address for each in built], "table": list(map(annotated_row, range(ROWS)))}
 
 
-FREEZERS = {"format-1": freeze, "format-2-annotations": freeze_annotations}
+def freeze_shuffled(root):
+    options = {"cache_dir": root, "workers": 1, "on_error": "skip", "shuffle": 0}
+    built = [sdcore.prepare(Table, format=each, **options).address for each in ("arrow", "lance")]
+    order = [len(text) for text in sdcore.load(built[0], "train", cache_dir=root)["string"]]
+    return {"tables": built, "table": [example | read for example, read in map(table_row, order)]}
+
+
+FREEZERS = {
+    "format-1": freeze,
+    "format-2-annotations": freeze_annotations,
+    "format-2-shuffled": freeze_shuffled,
+}
 
 
 if __name__ == "__main__":

@@ -152,6 +152,13 @@ def test_the_first_release_reads_photos_that_were_stored_again_and_cannot_spoil_
     assert "repaired" in {cache.status for cache in sdcore.verify(repair=True, workers=1).caches}
 
 
+def test_the_first_release_refuses_shuffled_rows_which_it_would_convert_as_the_datasets_own(first, numbers):
+    numbers.prepare()
+    shuffled = sdcore.convert("numbers", "arrow", shuffle=0, workers=1).address
+    assert "format version 2" in first("convert", shuffled, "--to", "arrow", code=1).stderr
+    assert first(python="print(sdcore.load('numbers@arrow', 'train')[1]['id'])").stdout == "1\n"
+
+
 @dataclasses.dataclass(frozen=True)
 class LaterValue(scalar.Value):
     """`Value` as a later release might have it."""

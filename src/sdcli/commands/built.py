@@ -33,4 +33,6 @@ def show_plan(plan: BuildPlan) -> None:
         say(f"split {split.split}: {rows}{bad}")
         for each in split.bad[:10]:
             say(plain(f"  {each.key}: {each.reason}"))
+    if plan.shuffle is not None:
+        say(f"The rows of each split would be stored shuffled, with the seed {plan.shuffle}.")
     say("Nothing was written.")

@@ -26,6 +26,7 @@ def convert(
     resize: flags.Resize = None,
     limit: flags.Limit = None,
     pipeline: flags.Pipeline = None,
+    shuffle: flags.Shuffle = None,
     shard_size: flags.ShardSize = None,
     workers: flags.Workers = None,
     on_error: flags.OnError = "fail",
@@ -42,6 +43,7 @@ def convert(
 
     \b
     sd convert cifar10 --to lance
+    sd convert imagenet-1k --to arrow --shuffle 0 --variant shuffled
     sd convert ssv2 --to frames --codec jpeg --resize 224
     """
     arguments = flags.passed_on(locals(), "offline")

@@ -38,6 +38,7 @@ def prepare(
     resize: flags.Resize = None,
     limit: flags.Limit = None,
     pipeline: flags.Pipeline = None,
+    shuffle: flags.Shuffle = None,
     shard_size: flags.ShardSize = None,
     workers: flags.Workers = None,
     on_error: flags.OnError = "fail",

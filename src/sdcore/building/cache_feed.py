@@ -9,6 +9,8 @@ import numpy as np
 from sdcore.building.cutting import PartInput, SplitInProgress, part_limits
 from sdcore.building.part import BATCH_BYTES
 from sdcore.building.shaping import added, shape
+from sdcore.building.shuffling import ShuffledFeed
+from sdcore.events import Report
 from sdcore.examples import Skipped
 from sdcore.features.base import Reading
 from sdcore.layouts import open_rows
@@ -59,13 +61,14 @@ class CacheFeed:
         self.name = str(first.manifest.address)
         self._sources = sources
         self._limit = options.limit
-        own = first.manifest.features
+        own, to_apply = first.manifest.features, added(first.manifest, options)
+        self.shuffle = to_apply.shuffle
         self.features, self.baking = shape(
-            own, added(first.manifest, options), lambda: next(_RowRange(first, 0, 1, False).examples())[1]
+            own, to_apply, lambda: next(_RowRange(first, 0, 1, False).examples())[1]
         )
         # A column of photos does not record its quality.
         same_quality = options.quality == first.manifest.options.quality
-        self._unchanged = self.features.to_json() == own.to_json() and same_quality and not self.baking
+        self.unchanged = self.features.to_json() == own.to_json() and same_quality and not self.baking
 
     def expected_rows(self, split: str) -> int:
         return min(self._sources[split].manifest.num_rows, self._limit or 1 << 62)
@@ -77,7 +80,7 @@ class CacheFeed:
         for split, target in targets.items():
             source, total = self._sources[split], self.expected_rows(split)
             in_rows_only = {file.role for file in source.manifest.files}.isdisjoint({"staged", "frames"})
-            as_stored = self._unchanged and in_rows_only
+            as_stored = self.unchanged and in_rows_only
             row_bytes = source.manifest.bytes_per_row
             start = number = 0
             while start < total:
@@ -87,3 +90,11 @@ class CacheFeed:
                 span = _RowRange(source, start, min(start + count, total), as_stored)
                 yield PartInput(split, number, None if number in target.finished else span, count >= total)
                 start, number = span.stop, number + 1
+
+
+def conversion_feed(
+    sources: Mapping[str, Build], options: StoreOptions, report: Report
+) -> CacheFeed | ShuffledFeed:
+    """Rows that change only their order are shuffled straight from their source."""
+    feed = CacheFeed(sources, options)
+    return ShuffledFeed(sources, options, report) if feed.unchanged and feed.shuffle is not None else feed

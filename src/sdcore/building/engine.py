@@ -14,6 +14,7 @@ from sdcore.building.cutting import PartInput, SplitInProgress, Spooled
 from sdcore.building.executors import Executor, LocalPool
 from sdcore.building.part import FinishedPart, PartJob, build_part
 from sdcore.building.settings import RunSettings
+from sdcore.building.shuffling import ShuffledFeed, unshuffled
 from sdcore.building.workspace import Workspace
 from sdcore.errors import BadInput, RecipeError, SdError, SourceChanged, SourceError
 from sdcore.events import Caution, Notice, Progress
@@ -41,6 +42,8 @@ class Feed(Protocol):
     baking: Baking | None
     # A digest of the code that makes the rows: parts from before an edit are not resumed.
     code: str
+    # The seed, if the rows are still to be shuffled. That takes a second build, from the files of the first.
+    shuffle: int | None
 
     def expected_rows(self, split: str) -> int | None: ...
 
@@ -57,6 +60,7 @@ class SplitBuild:
     target: SplitInProgress
     part_count: int = 0
     kept_parts: int = 0
+    task: str = "storing"
     rows: int = field(default=0, init=False)
 
     @classmethod
@@ -66,7 +70,11 @@ class SplitBuild:
             feed.name, workspace.folder, draft.layout, feed.features, draft.shard_size, skips, feed.baking
         )
         target = SplitInProgress(job, workspace.finished, feed.expected_rows(draft.split))
-        return cls(draft, workspace, target, kept_parts=len(workspace.finished))
+        task = "storing" if feed.shuffle is None else "encoding"
+        return cls(draft, workspace, target, kept_parts=len(workspace.finished), task=task)
+
+    def seal(self) -> Build:
+        return self.workspace.seal(self.draft, self.part_count)
 
 
 class _OtherInputs(Exception):
@@ -113,28 +121,43 @@ def build_splits(
 def _build_splits(
     root: Root, drafts: list[Manifest], feed: Feed, settings: RunSettings, *, resume: bool
 ) -> dict[str, tuple[Build, int]]:
-    with ExitStack() as stack:
+    started: list[SplitBuild] = []
+
+    def keep_nothing() -> None:
+        for build in started:
+            build.workspace.plan = None
+
+    def run(drafts: list[Manifest], feed: Feed) -> dict[str, SplitBuild]:
         builds = {d.split: open_split_build(stack, root, d, feed, settings, resume=resume) for d in drafts}
+        started.extend(builds.values())
         try:
             _run_on_steady_inputs(builds, feed, settings)
         except (_OtherInputs, SourceChanged):
-            for build in builds.values():
-                build.workspace.plan = None
+            keep_nothing()
             raise
+        return builds
+
+    with ExitStack() as stack:
+        builds = run(drafts if feed.shuffle is None else list(map(unshuffled, drafts)), feed)
         for build in builds.values():
             _check_row_count(build, settings)
         # All are sealed before any is published, so that the splits change together or nearly so.
-        sealed = {
-            split: build.workspace.seal(build.draft, build.part_count) for split, build in builds.items()
-        }
+        sealed = {split: build.seal() for split, build in builds.items()}
+        if feed.shuffle is not None:
+            builds = run(drafts, ShuffledFeed(sealed, drafts[0].options, settings.report))
+            sealed = {split: build.seal() for split, build in builds.items()}
         for build_to_publish in sealed.values():
             publish(build_to_publish)
-        parts = [part for build in builds.values() for part in build.workspace.finished.values()]
+        keep_nothing()
+        parts = [part for build in started for part in build.workspace.finished.values()]
         for caution in sorted({caution for part in parts for caution in part.cautions}):
             settings.report(Caution(caution))
         for done in sealed.values():
             _tell_clipped_boxes(done.manifest, settings)
-        return {split: (sealed[split], builds[split].kept_parts) for split in builds}
+        return {
+            split: (sealed[split], sum(build.kept_parts for build in started if build.draft.split == split))
+            for split in builds
+        }
 
 
 def _tell_clipped_boxes(manifest: Manifest, settings: RunSettings) -> None:
@@ -220,7 +243,7 @@ class _Dispatcher:
             self._collect(leave=self.executor.slots + 1)
         self._collect(leave=0)
         for split, build in self.builds.items():
-            self.settings.report(Progress(f"storing {split}", build.rows, build.rows, "rows"))
+            self.settings.report(Progress(f"{build.task} {split}", build.rows, build.rows, "rows"))
 
     def _letting_running_parts_finish(self, pieces: Iterator[PartInput]) -> Iterator[PartInput]:
         """When the reader fails, the parts before the failure are good, and a rerun can keep them."""
@@ -268,5 +291,5 @@ class _Dispatcher:
         if isinstance(piece.rows, Spooled):
             piece.rows.path.unlink(missing_ok=True)
         self.settings.report(
-            Progress(f"storing {piece.split}", build.rows, build.target.expected_rows, "rows")
+            Progress(f"{build.task} {piece.split}", build.rows, build.target.expected_rows, "rows")
         )

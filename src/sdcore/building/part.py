@@ -12,7 +12,7 @@ import msgspec
 import pyarrow as pa
 import xxhash
 
-from sdcore.building.rows import Block, weight
+from sdcore.building.rows import Block, StoredRows, weight
 from sdcore.errors import LIBRARY_FAULTS, BadInput, SdError, library_error
 from sdcore.examples import Columns, Skipped
 from sdcore.features.rows import RowEncoder, mistyped, unmoved_coordinates
@@ -93,6 +93,8 @@ class _PartBuilder:
     def add(self, key: Any, item: Any) -> None:
         if isinstance(item, pa.RecordBatch):
             self._add_batch(item)
+        elif isinstance(item, StoredRows):
+            self._add_batch(self.writer.adopt(item.batch, item.source))
         elif isinstance(item, Columns | Block):
             self._add_block(key, item if isinstance(item, Block) else Block.of(item, self.job.recipe, key))
         elif isinstance(item, Skipped):

@@ -57,6 +57,7 @@ class RecipeFeed:
     ) -> None:
         self.name = recipe.label
         self.code = recipe.code
+        self.shuffle = options.shuffle
         self.info = read_info(recipe)
         self._recipe = recipe
         self._builder = recipe.builder

@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from sdcore.errors import RecipeError, blaming
+from sdcore.store.build import Build
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,14 @@ class Block:
         if len(set(lengths.values())) != 1 or None in lengths.values():
             raise RecipeError(f"{recipe}: the columns of {key!r} are not of one length: {lengths}")
         return cls(dict(columns))
+
+
+@dataclass(frozen=True)
+class StoredRows:
+    """Rows as another build holds them. Their videos may lie in that build's other files."""
+
+    batch: pa.RecordBatch
+    source: Build
 
 
 def weight(value: Any) -> int:

@@ -70,7 +70,19 @@ def combined(source: Manifest, asked: StoreOptions) -> StoreOptions:
         resize=min(filter(None, [asked.resize, had.resize]), default=None),
         limit=min(filter(None, [asked.limit, had.limit]), default=None),
         pipeline=[*(had.pipeline or []), *(asked.pipeline or [])] or None,
+        shuffle=had.shuffle if asked.shuffle is None else asked.shuffle,
     )
+    # Either would store other rows than `prepare` does under the same name.
+    if had.shuffle not in (None, merged.shuffle):
+        raise UsageError(
+            f"{source.address} is shuffled already, with the seed {had.shuffle}",
+            f"convert a variant that is not shuffled, or prepare it with --shuffle {asked.shuffle}",
+        )
+    if had.shuffle is not None and merged.limit != had.limit:
+        raise UsageError(
+            f"--limit keeps the dataset's first rows, and {source.address} has them shuffled among the rest",
+            f"convert a variant that is not shuffled, or take a sample in the job: ds[:{asked.limit}]",
+        )
     return canonical(merged, _recipe_storage(source))
 
 
@@ -83,6 +95,7 @@ def added(source: Manifest, target: StoreOptions) -> StoreOptions:
         codec=target.codec or ("webp" if target.video == "frames" else None),
         resize=None if target.resize == had.resize else target.resize,
         pipeline=(target.pipeline or [])[len(had.pipeline or []) :] or None,
+        shuffle=None if target.shuffle == had.shuffle else target.shuffle,
     )
 
 

@@ -10,8 +10,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from sdcore.features.base import StoredFile
+from sdcore.features.base import Feature, Reading, StoredFile
 from sdcore.schema import Features
+from sdcore.store.build import Build
 from sdcore.store.durable import draft_of, replacing, seal, sync
 from sdcore.store.files.hashing import sha256_of
 from sdcore.store.manifest import ListedFile, Part, Role
@@ -69,6 +70,17 @@ class PartWriter(ABC):
         draft.replace(self.folder / staged.path)
         self.staged[staged.path] = staged
         return staged
+
+    def adopt(self, batch: pa.RecordBatch, source: Build) -> pa.RecordBatch:
+        """Another build's rows, fit to `write`: what they keep outside their cells is copied to this part."""
+        for at, (name, feature) in enumerate(self.features.items()):
+            if feature.video_storage not in (None, "bytes"):
+                cells = [self._adopt_cell(feature, cell, source) for cell in batch[name].to_pylist()]
+                batch = batch.set_column(at, self.schema.field(name), feature.to_arrow(cells))
+        return batch
+
+    def _adopt_cell(self, feature: Feature, cell: Any, source: Build) -> Any:
+        return feature.encode(feature.to_value(cell, Reading(source)), self)
 
     def close(self, skipped: list[SkippedInput]) -> None:
         self.flush()

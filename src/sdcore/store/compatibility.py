@@ -19,6 +19,7 @@ UNDERSTOOD = frozenset(
         *(f"Array{axes} shape of a new form" for axes in ("", "2D", "3D", "4D")),
         "Image mode I;16",
         "Sequence of Struct",
+        "option shuffle",
     }
 )
 

@@ -73,7 +73,7 @@ def rebuild_command(root: Root, manifest: Manifest, *more: str) -> str:
         )
         recipe, *flags = _source_words(manifest)
         words = [command, recipe, flag, options.format, *flags]
-    for flag in ("video", "codec", "quality", "resize", "limit"):
+    for flag in ("video", "codec", "quality", "resize", "limit", "shuffle"):
         if (value := getattr(options, flag)) is not None:
             words += [f"--{flag}", value]
     if options.pipeline:

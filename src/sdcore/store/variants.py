@@ -13,7 +13,7 @@ BAKED = re.compile(r"-p[0-9a-f]{6}$")
 _DERIVED = re.compile(
     rf"(?:(?P<format>{'|'.join(FORMATS)})(?:-(?P<video>path|bytes))?(?:-jpeg-q(?P<photos>\d+))?"
     r"|frames(?:-(?P<codec>webp|jpeg|raw))?(?:-q(?P<quality>\d+))?)"
-    r"(?:-(?P<resize>\d+))?(?:-limit(?P<limit>\d+))?"
+    r"(?:-(?P<resize>\d+))?(?:-limit(?P<limit>\d+))?(?:-shuffle(?P<shuffle>\d+))?"
 )
 
 
@@ -25,6 +25,7 @@ def changes(options: StoreOptions) -> list[str]:
         options.quality and f"q{options.quality}",
         options.resize and str(options.resize),
         options.limit and f"limit{options.limit}",
+        options.shuffle is not None and f"shuffle{options.shuffle}",
         options.pipeline and f"p{digest_of(options.pipeline)[:6]}",
     ]
     return [tag for tag in tags if tag]
@@ -43,6 +44,11 @@ def variant_name(options: StoreOptions, chosen: str | None = None) -> str:
     if BAKED.search(chosen) and options_named(BAKED.sub("", chosen)) and not options.pipeline:
         raise UsageError(
             f"the variant name {chosen!r} stands for a baked pipeline", "give it with --pipeline"
+        )
+    if (seed := (options_named(chosen) or {}).get("shuffle")) not in (None, options.shuffle):
+        raise UsageError(
+            f"the variant name {chosen!r} stands for shuffled rows",
+            f"give it with --shuffle {seed}, or choose another name",
         )
     return check_name(chosen, "variant")
 

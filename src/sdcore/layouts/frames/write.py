@@ -5,15 +5,18 @@ import tempfile
 from array import array
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from sdcore.features.base import Feature
 from sdcore.layouts.arrow.shard import Shard
 from sdcore.layouts.arrow.write import ArrowWriter
-from sdcore.layouts.frames.table import CLIP_INDEX
+from sdcore.layouts.frames.table import CLIP_INDEX, StoredFrames
 from sdcore.layouts.lance.write import commit_fragments, write_fragments
 from sdcore.schema import Features
+from sdcore.store.build import Build
 from sdcore.store.durable import replacing, seal
 from sdcore.store.manifest import ListedFile, Part
 from sdcore.store.root import SCRATCH
@@ -51,6 +54,10 @@ class FramesWriter(ArrowWriter):
     def add_frame(self, data: bytes | memoryview) -> int:
         self._edges.append(self._edges[-1] + self._spool.write(data))
         return len(self._edges) - 2
+
+    def _adopt_cell(self, feature: Feature, cell: Any, source: Build) -> Any:
+        numbers = [self.add_frame(data) for data in StoredFrames.of(cell, source.folder)]
+        return cell | {"part": self.part, "first_frame": numbers[0]}
 
     def write(self, batch: pa.RecordBatch) -> None:
         cells = batch[self._column].to_pylist()

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import sdcore
 from sdcore.arguments import choice
-from sdcore.building.cache_feed import CacheFeed
-from sdcore.building.engine import build_splits
+from sdcore.building.cache_feed import conversion_feed
+from sdcore.building.engine import Feed, build_splits
 from sdcore.building.settings import RunSettings
 from sdcore.building.shaping import combined
 from sdcore.errors import UsageError
@@ -43,6 +43,7 @@ def convert(
     resize: int | None = None,
     limit: int | None = None,
     pipeline: Steps | None = None,
+    shuffle: int | None = None,
     shard_size: int | str | None = None,
     workers: int | None = None,
     on_error: str = "fail",
@@ -98,7 +99,7 @@ def _convert(
         if digest_of(options) != digest_of(first.options) or settings.force or settings.shard_size:
             raise UsageError(f"{target} cannot be converted onto itself", "name the result with --variant")
         return build_result(root, list(sources.values()), {})
-    feed = CacheFeed(sources, options)
+    feed = conversion_feed(sources, options, settings.report)
     with (
         locked(root.lock_file(target), settings.report, str(target)),
         telling_differences(root, target, settings.report),
@@ -124,7 +125,7 @@ def _draft(
     source: Manifest,
     target: Address,
     options: StoreOptions,
-    feed: CacheFeed,
+    feed: Feed,
     settings: RunSettings,
 ) -> Manifest:
     conversion = Conversion(source.variant, source.content)

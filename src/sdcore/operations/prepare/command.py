@@ -60,6 +60,7 @@ def prepare(
     resize: int | None = None,
     limit: int | None = None,
     pipeline: Steps | None = None,
+    shuffle: int | None = None,
     shard_size: int | str | None = None,
     workers: int | None = None,
     on_error: str = "fail",
@@ -116,7 +117,7 @@ class Preparation:
         findings = self._tell_findings(splits)
         options = canonical(self.request.options, self._own_video_storage(splits))
         address = replace(self.dataset, variant=variant_name(options, self.request.variant))
-        return build_plan(self.recipe, str(address), splits, options.limit, findings)
+        return build_plan(self.recipe, str(address), splits, options, findings)
 
     def _tell_findings(self, splits: list[str]) -> list[Notice]:
         builder, limit = self.recipe.builder, self.request.options.limit

@@ -5,6 +5,7 @@ from typing import Any
 
 from sdcore.building.recipe_feed import read_info
 from sdcore.events import Caution, Notice
+from sdcore.options import StoreOptions
 from sdcore.recipes.finding import Recipe
 from sdcore.recipes.own.reader import Reader
 from sdcore.store.side_files import SkippedInput
@@ -32,10 +33,11 @@ class BuildPlan:
     # The lines of the report, among them all that would be left out.
     notes: list[str]
     warnings: list[str]
+    shuffle: int | None = None
 
 
 def build_plan(
-    recipe: Recipe, address: str, splits: list[str], limit: int | None, findings: list[Notice]
+    recipe: Recipe, address: str, splits: list[str], options: StoreOptions, findings: list[Notice]
 ) -> BuildPlan:
     reader, features = recipe.builder, read_info(recipe).features
     assert isinstance(reader, Reader)
@@ -44,7 +46,7 @@ def build_plan(
     for split in splits:
         bad = [SkippedInput(where, error.message) for where, error in reader.bad_inputs(split)]
         if (rows := reader._splits()[split].rows) is not None:
-            rows = max(min(rows, limit or rows) - len(bad), 0)
+            rows = max(min(rows, options.limit or rows) - len(bad), 0)
         planned.append(PlannedSplit(split, rows, len(bad), bad[:_MOST_LISTED]))
     return BuildPlan(
         address,
@@ -54,4 +56,5 @@ def build_plan(
         {name: list(names) for name, names in classes.items() if names},
         [line.text for line in findings if not isinstance(line, Caution)],
         [line.text for line in findings if isinstance(line, Caution)],
+        options.shuffle,
     )

@@ -29,6 +29,8 @@ class BuildResult:
     splits: list[SplitResult]
     # The line of Python that opens the result.
     python: str
+    # The seed, if the rows are stored shuffled.
+    shuffle: int | None = None
 
 
 def build_result(root: Root, current: list[Build], built: Mapping[str, tuple[Build, int]]) -> BuildResult:
@@ -48,4 +50,4 @@ def build_result(root: Root, current: list[Build], built: Mapping[str, tuple[Bui
         for build, kept in entries
     ]
     first = entries[0][0].manifest
-    return BuildResult(str(first.address), splits, load_line(root, first)(first.split))
+    return BuildResult(str(first.address), splits, load_line(root, first)(first.split), first.options.shuffle)

@@ -1,17 +1,18 @@
 """`verify --repair`: a new build that takes over the intact parts and builds the others again."""
 
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 
-from sdcore.building.cache_feed import CacheFeed
+from sdcore.building.cache_feed import conversion_feed
 from sdcore.building.commit import publish
 from sdcore.building.cutting import PartInput
 from sdcore.building.engine import Feed, SplitBuild, run_parts
 from sdcore.building.part import FinishedPart
 from sdcore.building.recipe_feed import RecipeFeed, data_path
 from sdcore.building.settings import RunSettings
+from sdcore.building.shuffling import ShuffledFeed, unshuffled
 from sdcore.building.workspace import Workspace
 from sdcore.errors import SdError, SourceError
 from sdcore.events import Report
@@ -63,9 +64,13 @@ def _rebuild(
         raise changed
     if manifest.provenance.sd_version == first_release.VERSION:
         feed.features = first_release.with_its_resizing(feed.features)
-    build = SplitBuild.start(manifest, workspace, feed, settings)
-    with closing(feed.pieces({manifest.split: build.target})) as pieces:
-        run_parts({manifest.split: build}, _through(pieces, lost[-1]), settings)
+    with ExitStack() as stack:
+        if feed.shuffle is not None:
+            # A shuffled part has rows from all over the source.
+            spare = stack.enter_context(Workspace(workspace.split, plan=None))
+            whole = _run(unshuffled(manifest), spare, feed, settings).seal()
+            feed = ShuffledFeed({manifest.split: whole}, manifest.options, settings.report)
+        _run(manifest, workspace, feed, settings, last=lost[-1])
     for number in lost:
         if (
             number not in workspace.finished
@@ -74,7 +79,16 @@ def _rebuild(
             raise changed
 
 
-def _through(pieces: Iterator[PartInput], last: int) -> Iterator[PartInput]:
+def _run(
+    draft: Manifest, workspace: Workspace, feed: Feed, settings: RunSettings, last: int | None = None
+) -> SplitBuild:
+    build = SplitBuild.start(draft, workspace, feed, settings)
+    with closing(feed.pieces({draft.split: build.target})) as pieces:
+        run_parts({draft.split: build}, _through(pieces, last), settings)
+    return build
+
+
+def _through(pieces: Iterator[PartInput], last: int | None) -> Iterator[PartInput]:
     for piece in pieces:
         yield piece
         if piece.number == last:
@@ -89,7 +103,7 @@ def _feed(root: Root, manifest: Manifest, sources: list[Path], report: Report) -
         if not folder.is_published():
             raise SourceError(f"it was converted from {address}, which is gone")
         require_intact([source := folder.live()], report)
-        return CacheFeed({manifest.split: source}, manifest.options)
+        return conversion_feed({manifest.split: source}, manifest.options, report)
     origin = provenance.origin
     # Where the recipe file or the folder of media has moved, --source names its new place.
     if moved := [
