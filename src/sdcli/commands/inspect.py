@@ -12,13 +12,14 @@ from sdcli.commands.inspect_details import show_variant
 from sdcli.output import plain, present, say, size, table
 
 if TYPE_CHECKING:
-    from sdcore.operations.inspect.results import Inspection
+    from sdcore.operations.inspect.results import Inspection, ScratchEntry
 
 _KINDS = {
     "caches": "",
     "superseded": "earlier builds; sd purge --stale",
     "unfinished": "rerun to resume, or sd purge --stale",
-    "running": "being built now",
+    "running": "being built or pushed now",
+    "scratch": "copies for streaming jobs; sd purge ADDRESS",
     "downloads": "sd purge --downloads",
     "foreign": "caches of stable-datasets",
     "other": "not made by sd",
@@ -41,7 +42,7 @@ def inspect(
     as_json: flags.Json = False,
     quiet: flags.Quiet = False,
 ) -> None:
-    """Show a root's caches and disk use, or one dataset in detail.
+    """Show what a root, a bucket or a scratch folder holds, or one dataset in detail.
 
     \b
     sd inspect
@@ -54,6 +55,7 @@ def _show(result: Inspection) -> None:
     if result.address:
         for _, splits in groupby(result.caches, lambda cache: cache.address):
             show_variant(list(splits))
+        _show_scratch(result.scratch)
     else:
         _show_root(result)
     for cache in result.caches:
@@ -77,11 +79,30 @@ def _show_root(result: Inspection) -> None:
     ]
     if rows:
         table(["cache", "split", "layout", "rows", "size"], rows, right=["rows", "size"])
-    else:
-        say("There are no caches here. `sd prepare demo` builds a small one.")
-    say()
+        say()
+    elif not result.usage.scratch:
+        say("There are no caches here. `sd prepare demo` builds a small one.\n")
+    _show_scratch(result.scratch)
     sizes = vars(result.usage)
     used = [
         (kind, size(sizes[kind]), note) for kind, note in _KINDS.items() if sizes[kind] or kind == "total"
     ]
     table(["disk use", "size", ""], used, right=["size"])
+
+
+def _show_scratch(entries: list[ScratchEntry]) -> None:
+    headers = ["in scratch", "split", "files", "size", "files in use", "unfinished"]
+    rows = [
+        (
+            entry.address,
+            entry.split,
+            f"{entry.files:,}",
+            size(entry.bytes),
+            "unknown" if entry.files_in_use is None else f"{entry.files_in_use:,}",
+            size(entry.unfinished_bytes or None),
+        )
+        for entry in entries
+    ]
+    if rows:
+        table(headers, rows, right=headers[2:])
+        say()

@@ -12,7 +12,7 @@ from sdcli.progress import reporting
 
 
 def pull(
-    source: Annotated[str, typer.Argument(metavar="SOURCE", help="A root, or s3://bucket/prefix.")],
+    source: Annotated[str, typer.Argument(metavar="SOURCE", help="A root, or an s3://, gs:// or az:// URL.")],
     address: copied.Address,
     split: flags.Splits = None,
     workers: copied.Workers = None,
@@ -23,7 +23,7 @@ def pull(
     as_json: flags.Json = False,
     quiet: flags.Quiet = False,
 ) -> None:
-    """Copy a cache here from another root or from S3, checking every hash.
+    """Copy a cache here from another root or from a bucket, checking every hash.
 
     \b
     sd pull s3://bucket/caches ssv2@frames

@@ -45,11 +45,13 @@ def purge(
     """Delete caches, stale builds or downloads, after asking.
 
     With --stale or --downloads only those go, and an address narrows them down.
+    --cache-dir may also be a bucket, or the scratch folder of streaming jobs.
 
     \b
     sd purge cifar10@lance
     sd purge --stale --downloads --yes
     sd purge --max-size 500GB --dry-run
+    sd purge --stale --cache-dir s3://bucket/caches
     """
     arguments = flags.passed_on(locals(), "yes")
 

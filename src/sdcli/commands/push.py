@@ -13,7 +13,7 @@ from sdcli.progress import reporting
 
 def push(
     address: copied.Address,
-    dest: Annotated[str, typer.Argument(metavar="DEST", help="A root, or s3://bucket/prefix.")],
+    dest: Annotated[str, typer.Argument(metavar="DEST", help="A root, or an s3://, gs:// or az:// URL.")],
     split: flags.Splits = None,
     workers: copied.Workers = None,
     quick: copied.Quick = False,
@@ -23,7 +23,7 @@ def push(
     as_json: flags.Json = False,
     quiet: flags.Quiet = False,
 ) -> None:
-    """Copy a cache to another root or to S3, checking every hash.
+    """Copy a cache to another root or to a bucket, checking every hash.
 
     \b
     sd push ssv2@frames s3://bucket/caches

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from sdcore.building.heartbeat import is_running
+from sdcore.building import bucket_commit, heartbeat
 from sdcore.errors import CacheDamaged, FormatTooNew
 from sdcore.store.root import MANIFEST
 from sdcore.store.splits import BUILDING, RETIRED, SplitFolder, marker
@@ -12,17 +12,17 @@ BuildState = Literal["live", "superseded", "unfinished", "running"]
 
 
 def build_state(split: SplitFolder, folder: Path) -> BuildState:
-    if not split.files.is_local:
-        whole = split.files.exists(folder / MANIFEST)
-        return "live" if is_live(split, folder) else "superseded" if whole else "unfinished"
+    files = split.files
     # In this order: a build is published before it stops running, so it is always seen as one or the other.
-    running = is_running(folder)
+    running = heartbeat.is_running(folder) if files.is_local else bucket_commit.is_running(files, folder)
     if is_live(split, folder):
         return "live"
     if running:
         return "running"
-    if marker(folder, RETIRED).exists():
+    if files.exists(marker(folder, RETIRED)):
         return "superseded"
+    if not files.is_local:
+        return "superseded" if files.exists(folder / MANIFEST) else "unfinished"
     return "unfinished" if marker(folder, BUILDING).exists() or not folder.exists() else "superseded"
 
 

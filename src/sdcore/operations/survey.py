@@ -1,18 +1,20 @@
 """What lies under a root and how large it is: the facts behind `inspect` and `purge`."""
 
 import re
+from collections import defaultdict
 from collections.abc import Hashable, Iterable
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
 from sdcore.building.commit import own_entries
 from sdcore.building.states import BuildState, build_state
-from sdcore.errors import FormatTooNew
+from sdcore.errors import FormatTooNew, SdError
 from sdcore.store.build import Build
-from sdcore.store.files.base import Files
-from sdcore.store.root import BUILDING, BUILDS, RETIRED, Root, marker
+from sdcore.store.files.base import Files, RootFiles
+from sdcore.store.files.disk import DISK
+from sdcore.store.root import BUILDING, BUILDS, Root, marker
+from sdcore.store.scratch.folder import Entry, ScratchFolder
 from sdcore.store.splits import SplitFolder, is_build_id
 
 NO_PERMISSION = "this user may not read it"
@@ -53,32 +55,36 @@ class SplitUsage:
         return str(self.live.manifest.address) if self.live else self.split.keyed_address
 
     def time_of(self, build: BuildUsage) -> datetime:
-        """When a local build was made, or for a superseded one when it was last live."""
-        if build.state == "superseded":
-            return modified(marker(build.folder, RETIRED), self.split.manifest_path, build.folder)
-        return self.live.manifest.built if self.live and build.state == "live" else modified(build.folder)
+        """When a build was made, or for a superseded one the latest time at which it can have been live."""
+        split, folder = self.split, build.folder
+        if self.live and build.state == "live":
+            return self.live.manifest.built
+        if build.state != "superseded":
+            return modified(folder, marker(folder, BUILDING), files=split.files)
+        if retired := split.retired_at(folder):
+            return retired
+        replaced = modified(split.manifest_path, folder, files=split.files)
+        # A push writes the build's own manifest a moment before the split's.
+        return replaced if split.files.is_local else max(replaced, modified(folder, files=split.files))
 
     def bytes_in(self, *states: BuildState) -> int:
         return sum(build.bytes for build in self.builds if build.state in states)
 
 
-def modified(*paths: Path) -> datetime:
+def modified(*paths: Path, files: RootFiles = DISK) -> datetime:
     """The time of the first of these that exists."""
-    for path in paths:
-        with suppress(OSError):
-            return datetime.fromtimestamp(path.stat().st_mtime, UTC)
-    return datetime.now(UTC)
+    return next(filter(None, map(files.modified, paths)), datetime.now(UTC))
 
 
-def _listed(split: SplitFolder) -> list[Path]:
+def listed(files: Files, folder: Path) -> list[Path]:
     try:
-        return split.files.children(split.path / BUILDS)
+        return files.children(folder)
     except PermissionError:
         return []
 
 
 def survey_split(split: SplitFolder, counter: SizeCounter) -> SplitUsage:
-    entries = {path.name.partition(".")[0] for path in _listed(split)}
+    entries = {path.name.partition(".")[0] for path in listed(split.files, split.path / BUILDS)}
     folders = [split.path / BUILDS / name for name in sorted(entries) if is_build_id(name)]
     states = {folder: build_state(split, folder) for folder in folders if not split.files.is_link(folder)}
     live = closed = None
@@ -111,7 +117,7 @@ class DownloadUsage:
 def survey_downloads(root: Root, counter: SizeCounter) -> list[DownloadUsage]:
     """Only the files that a download makes count as ours."""
     found = []
-    for folder in root.files.folders(root.own_downloads):
+    for folder in root.files.folders(root.own_downloads) if root.files.is_local else ():
         if (named := re.fullmatch(r"[0-9a-f]{10}-(.+)", folder.name)) and not folder.is_symlink():
             files = [
                 path
@@ -124,3 +130,34 @@ def survey_downloads(root: Root, counter: SizeCounter) -> list[DownloadUsage]:
 
 
 _DOWNLOAD_EXTRAS = re.compile(r"\.lock|\.sha256|[0-9a-f]+\.json|[0-9a-f]+\..*\.part")
+
+
+@dataclass(frozen=True)
+class ScratchUsage:
+    """The copies that streaming jobs keep of one split."""
+
+    address: str
+    split: str
+    entries: list[Entry]
+    # None if this user cannot tell.
+    in_use: set[Entry] | None
+
+
+def scratch_of(root: Root) -> ScratchFolder | None:
+    return ScratchFolder.under(root.path) if root.files.is_local else None
+
+
+def survey_scratch(scratch: ScratchFolder | None) -> list[ScratchUsage]:
+    if not scratch:
+        return []
+    splits: dict[tuple[str, str], list[Entry]] = defaultdict(list)
+    for entry in scratch.entries():
+        splits[entry.address, entry.split].append(entry)
+    return [ScratchUsage(*key, splits[key], _in_use(scratch, splits[key])) for key in sorted(splits)]
+
+
+def _in_use(scratch: ScratchFolder, entries: list[Entry]) -> set[Entry] | None:
+    try:
+        return set(filter(scratch.in_use, entries))
+    except (OSError, SdError):
+        return None

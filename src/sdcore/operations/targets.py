@@ -7,18 +7,27 @@ from sdcore.store.root import PathLike, Root, absolute, bucket_url
 from sdcore.store.splits import SplitFolder, lost_splits, published_splits
 
 
+def open_root(place: PathLike | None, download_dir: PathLike | None, processed: PathLike | None) -> Root:
+    return Root.at(url) if (url := bucket_url(place)) else Root.locate(place, download_dir, processed)
+
+
 def find_target(
     target: PathLike | None,
     cache_dir: PathLike | None,
     download_dir: PathLike | None,
     processed: PathLike | None,
+    *,
+    needed: bool = True,
 ) -> tuple[Root, Address | None, list[SplitFolder]]:
-    """The root, the address if it is one, and the splits that are published there or should be."""
+    """The root, the address if it is one, and the splits that are published there or should be.
+
+    An address with no splits is an error if they are `needed`.
+    """
     address = Address.parse(target) if isinstance(target, str) and not is_path(target) else None
     place = cache_dir if address else target or cache_dir
-    root = Root.at(url) if (url := bucket_url(place)) else Root.locate(place, download_dir, processed)
+    root = open_root(place, download_dir, processed)
     within = root.caches
-    if target is not None and not address and not url:
+    if target is not None and not address and root.files.is_local:
         if not (path := absolute(target)).is_dir():
             raise CacheNotFound(f"{path} is not a folder", "give a cache root, or an address such as cifar10")
         # A folder within our part of a root, such as a `path` from `inspect`, means what lies there.
@@ -27,7 +36,7 @@ def find_target(
                 root, within = Root.locate(folder.parent.parent, download_dir, folder.parent), path
                 break
     splits = published_splits(root, address)
-    if address and not splits:
+    if address and not splits and needed:
         raise not_found(root, address)
     splits = sorted(splits + lost_splits(splits), key=lambda split: split.path)
     return (

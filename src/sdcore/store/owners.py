@@ -26,6 +26,11 @@ def is_alive(name: str, file: Path) -> bool:
         last_beat = file.stat().st_mtime
     except OSError as error:
         return not isinstance(error, FileNotFoundError)
+    return beats(name, last_beat)
+
+
+def beats(name: str, last_beat: float) -> bool:
+    """As `is_alive`, for a file that was last touched at that time."""
     recent = time.time() - last_beat < SILENCE_SECONDS
     owner = _OWNER.fullmatch(name)
     if not owner or owner["machine"] != _machine():

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from pathlib import Path
 
 from sdcore.errors import CacheDamaged, FormatTooNew
@@ -41,9 +42,10 @@ class SplitFolder:
         return [path for path in folders if is_build_id(path.name) and not self.files.is_link(path)]
 
     def unmarked_builds(self) -> list[Path]:
-        """The builds that may be live. A bucket has no markers, so there that is each one that is whole."""
+        """The builds that may be live. In a bucket, where earlier releases set no markers, any whole one."""
         if not self.files.is_local:
-            return [folder for folder in self.build_folders() if self.files.exists(folder / MANIFEST)]
+            whole = [folder for folder in self.build_folders() if self.files.exists(folder / MANIFEST)]
+            return [folder for folder in whole if not self.retired_at(folder)]
         return [
             folder
             for folder in self.build_folders()
@@ -51,6 +53,13 @@ class SplitFolder:
             and not marker(folder, RETIRED).exists()
             and _holds_a_build(folder)
         ]
+
+    def retired_at(self, folder: Path) -> datetime | None:
+        """When a build was superseded or withdrawn, if its marker tells."""
+        retired = self.files.modified(marker(folder, RETIRED))
+        # A build can be pushed again, by a release or with keys that leave the marker in place.
+        pushed = retired and not self.files.is_local and self.files.modified(folder / MANIFEST)
+        return None if retired and pushed and pushed > retired else retired
 
     def is_published(self) -> bool:
         return self.lost or self.files.exists(self.manifest_path) or bool(self.unmarked_builds())

@@ -8,12 +8,21 @@ from typing import Any, get_args
 
 from sdcore.building.states import BuildState
 from sdcore.errors import SdError, UsageError
-from sdcore.operations.inspect.results import CacheDetails, CacheEntry, Inspection, Usage
-from sdcore.operations.survey import SizeCounter, SplitUsage, survey_downloads, survey_split
+from sdcore.operations.inspect.results import CacheDetails, CacheEntry, Inspection, ScratchEntry, Usage
+from sdcore.operations.survey import (
+    ScratchUsage,
+    SizeCounter,
+    SplitUsage,
+    scratch_of,
+    survey_downloads,
+    survey_scratch,
+    survey_split,
+)
 from sdcore.operations.targets import find_target
 from sdcore.store.address import Address, split_rank
 from sdcore.store.build import Build
 from sdcore.store.foreign import foreign_caches
+from sdcore.store.hints import not_found
 from sdcore.store.manifest import Manifest
 from sdcore.store.resolving import load_line
 from sdcore.store.root import NO_CONFIG, PathLike, Root, absolute
@@ -32,13 +41,18 @@ def inspect(
     download_dir: PathLike | None = None,
     processed_cache_dir: PathLike | None = None,
 ) -> Inspection:
-    """Describe a root, a bucket or an address. `preview` names a picture to draw of the dataset's rows.
+    """Describe a root, a bucket, the `scratch_dir` of streaming jobs, or an address in one of those.
 
-    With `pipeline`, a file or a list of steps, that shows what they make of the rows.
+    `preview` names a picture to draw of the dataset's rows. With `pipeline`, a file or a list of steps, that
+    shows what they make of the rows.
     """
     if pipeline is not None and not preview:
         raise UsageError("--pipeline is shown in a preview", "add --preview FILE.png")
-    root, address, published = find_target(target, cache_dir, download_dir, processed_cache_dir)
+    root, address, published = find_target(target, cache_dir, download_dir, processed_cache_dir, needed=False)
+    scratch = scratch_of(root)
+    copies = [each for each in survey_scratch(scratch) if not address or each.entries[0].matches(address)]
+    if address and not published and not copies:
+        raise not_found(root, address)
     local, counter, shown = root.files.is_local, SizeCounter(root.files), set(published)
     if preview and not local:
         raise UsageError("--preview reads rows, and those are in a bucket", "`sd pull` the cache first")
@@ -56,7 +70,9 @@ def inspect(
         "caches" if state == "live" else state: sum(usage.bytes_in(state) for usage in usages)
         for state in get_args(BuildState)
     }
+    sizes["scratch"] = counter.count(entry.path for each in copies for entry in each.entries)
     if address is None and local:
+        sizes["scratch"] += counter.count([scratch.path / "locks"] if scratch else [])
         foreign = [
             CacheEntry(c.name, c.config, None, c.split, c.layout, c.num_rows, size, c.path, foreign=True)
             for c in foreign_caches(root.processed)
@@ -70,7 +86,17 @@ def inspect(
         sizes["other"] = counter.count([root.path])
     drawn = _draw(usages, absolute(preview), pipeline) if preview else None
     usage = Usage(**sizes, total=sum(sizes.values()))
-    return Inspection(root.location, str(address) if address else None, caches, usage, drawn)
+    in_scratch = [_scratch_entry(each) for each in copies]
+    return Inspection(root.location, str(address) if address else None, caches, usage, drawn, in_scratch)
+
+
+def _scratch_entry(copies: ScratchUsage) -> ScratchEntry:
+    entries, in_use = copies.entries, copies.in_use
+    facts = copies.address, copies.split, len(entries), sum(entry.bytes for entry in entries)
+    if in_use is None:
+        return ScratchEntry(*facts, None, None, None)
+    left = sum(entry.bytes for entry in entries if entry.partial and entry not in in_use)
+    return ScratchEntry(*facts, len(in_use), sum(entry.bytes for entry in in_use), left)
 
 
 def _entry(root: Root, usage: SplitUsage, lines: dict[Address, Callable[[str], str]] | None) -> CacheEntry:

@@ -47,6 +47,21 @@ class CacheEntry:
 
 
 @dataclass(frozen=True)
+class ScratchEntry:
+    """The copies of one split that streaming jobs keep in a scratch folder."""
+
+    address: str
+    split: str
+    files: int
+    bytes: int
+    # Of those, the ones that a running job reads or fetches. None if this user cannot tell.
+    files_in_use: int | None
+    bytes_in_use: int | None
+    # Of those, what fetches that were killed have left.
+    unfinished_bytes: int | None
+
+
+@dataclass(frozen=True)
 class Usage:
     """Bytes. For a root the kinds add up to `total`, which is every file under it."""
 
@@ -58,6 +73,7 @@ class Usage:
     foreign: int = 0
     other: int = 0
     total: int = 0
+    scratch: int = 0
 
 
 @dataclass(frozen=True)
@@ -68,3 +84,4 @@ class Inspection:
     caches: list[CacheEntry]
     usage: Usage
     preview: Path | None = None
+    scratch: list[ScratchEntry] = field(default_factory=list)

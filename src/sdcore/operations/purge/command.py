@@ -1,29 +1,29 @@
 """`sd purge`: deletes what `sd` made, and only what a selector names."""
 
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import Path
 
 import humanfriendly
 
-from sdcore.building.commit import delete_build, unpublish
-from sdcore.building.states import build_state
+from sdcore.arguments import parse_size
 from sdcore.errors import UsageError
-from sdcore.events import Notice, Report, silent
+from sdcore.events import Report, silent
+from sdcore.operations.purge.deleting import delete
 from sdcore.operations.purge.plan import Planner, PurgeItem, Selector, Spared
-from sdcore.operations.requests import one_or_many, parse_size
+from sdcore.operations.requests import one_or_many
+from sdcore.operations.targets import open_root
 from sdcore.store.address import Address, is_path
-from sdcore.store.locks import is_held
-from sdcore.store.root import MANIFEST, WITHDRAWN, PathLike, Root
-from sdcore.store.splits import SplitFolder
+from sdcore.store.root import PathLike, bucket_url
 
 
 @dataclass(frozen=True)
 class PurgeResult:
-    root: Path
-    items: list[PurgeItem]
+    """In a bucket, each path is a URL."""
+
+    root: Path | str
+    items: list[PurgeItem[Path | str]]
     spared: list[Spared]
     bytes: int
     deleted: bool = False
@@ -46,7 +46,8 @@ def purge(
 ) -> PurgeResult:
     """Plan, then delete, unless `dry_run` is set or `confirm` turns the plan down.
 
-    Deleting a build that a running job has open can break that job.
+    `cache_dir` is a root, a bucket, or the `scratch_dir` of streaming jobs. Deleting a build that a running
+    job has open can break that job.
     """
     for text in one_or_many(addresses):
         if is_path(str(text)):
@@ -67,14 +68,19 @@ def purge(
     if "" in (cache_dir, download_dir, processed_cache_dir):
         # Elsewhere that means the default, which is no guess to make before deleting.
         raise UsageError("the folder to purge is an empty string", "name it, or pass None for the default")
-    root = Root.locate(cache_dir, download_dir, processed_cache_dir)
+    if bucket_url(cache_dir) and (download_dir or processed_cache_dir):
+        raise UsageError(
+            "--download-dir and --processed-cache-dir do not go with a bucket", "purge one place at a time"
+        )
+    root = open_root(cache_dir, download_dir, processed_cache_dir)
     planner = Planner(root, selector)
     items = planner.items()
-    plan = PurgeResult(root.path, items, planner.spared, sum(item.bytes for item in items))
+    shown = [item.shown(root.files) for item in items]
+    plan = PurgeResult(root.location, shown, planner.spared, sum(item.bytes for item in items))
     if dry_run or not items or (confirm and not confirm(plan)):
         return plan
     for item in items:
-        _delete(item, report)
+        delete(item, planner, report)
     return replace(plan, deleted=True)
 
 
@@ -88,48 +94,3 @@ def _parse_age(age: str | timedelta | None) -> timedelta | None:
     except (humanfriendly.InvalidTimespan, ValueError, OverflowError):
         pass
     raise UsageError(f"--older-than {age!r} is not an age", "write it with a unit, like 30d, 12h or 0s")
-
-
-def _delete(item: PurgeItem, report: Report) -> None:
-    """Time has passed since the plan, so each thing is looked at again, and a newer one is never touched."""
-    if item.kind == "download":
-        _delete_download(item, report)
-        return
-    splits = [SplitFolder(path) for path in item.splits]
-    planned = set(item.members)
-    for split in splits if item.kind == "cache" else ():
-        _withdraw(split, item.name, planned, report)
-    for split in splits if item.kind == "superseded build" else ():
-        # The first release withdraws a split without the marker, and this build may be the last sign of that.
-        if not split.is_published() and any(split.path.parent.glob(f"*/{MANIFEST}")):
-            (split.path / WITHDRAWN).touch()
-    for folder in item.members:
-        if build_state(SplitFolder(folder.parents[1]), folder) not in ("live", "running"):
-            delete_build(folder)
-    spared = any(item.path.glob(f"*/{MANIFEST}"))
-    for split in splits:
-        # What a process that was killed while it published left behind.
-        for draft in split.path.glob(f"{MANIFEST}.*.tmp") if not split.build_folders() else ():
-            draft.unlink(missing_ok=True)
-        # A split that was spared still lists this one.
-        if item.kind == "cache" and not spared:
-            (split.path / WITHDRAWN).unlink(missing_ok=True)
-        split.prune()
-
-
-def _withdraw(split: SplitFolder, name: str, planned: set[Path], report: Report) -> None:
-    live = split.salvage()
-    if live and live.folder not in planned:
-        report(Notice(f"keeping {name} {live.manifest.split}: it was built after the plan was made"))
-    elif split.is_published():
-        unpublish(split)
-
-
-def _delete_download(item: PurgeItem, report: Report) -> None:
-    if is_held(item.path / ".lock"):
-        report(Notice(f"keeping {item.name}: it is being downloaded"))
-        return
-    for file in item.members:
-        file.unlink(missing_ok=True)
-    with suppress(OSError):
-        item.path.rmdir()

@@ -2,28 +2,37 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Generic, Literal, TypeVar
 
+from sdcore.building.bucket_commit import markers
 from sdcore.building.commit import own_entries
+from sdcore.errors import CacheNotFound
 from sdcore.operations.survey import (
     NO_PERMISSION,
     BuildUsage,
     DownloadUsage,
+    ScratchUsage,
     SizeCounter,
     SplitUsage,
+    listed,
+    scratch_of,
     survey_downloads,
+    survey_scratch,
     survey_split,
 )
 from sdcore.store.address import Address
+from sdcore.store.files.base import Files
 from sdcore.store.hints import not_found
 from sdcore.store.locks import is_held
 from sdcore.store.root import MANIFEST, WITHDRAWN, Root
-from sdcore.store.splits import split_folders
+from sdcore.store.splits import SplitFolder, split_folders
 
+Place = TypeVar("Place")
 # A job that opened a build before it was superseded may still be reading it.
 STALE_GRACE = timedelta(days=1)
 # A partial download that grew this recently is taken to be running.
@@ -43,22 +52,28 @@ class Selector:
 
 
 @dataclass(frozen=True)
-class PurgeItem:
-    kind: Literal["cache", "superseded build", "unfinished build", "download"]
+class PurgeItem(Generic[Place]):
+    kind: Literal[
+        "cache", "superseded build", "unfinished build", "download", "scratch copy", "unfinished fetch"
+    ]
     name: str
-    path: Path
+    path: Place
     bytes: int
     time: datetime
-    # The build folders, or the download's files, that were seen when the plan was made.
-    members: list[Path] = field(default_factory=list)
+    # The build folders, or the files, that were seen when the plan was made.
+    members: list[Place] = field(default_factory=list)
     # The folders of the splits that those builds belong to. A split that is spared is not among them.
-    splits: list[Path] = field(default_factory=list)
+    splits: list[Place] = field(default_factory=list)
+
+    def shown(self: "PurgeItem[Path]", files: Files) -> "PurgeItem[Path | str]":
+        members, splits = ([files.shown(path) for path in paths] for paths in (self.members, self.splits))
+        return PurgeItem(self.kind, self.name, files.shown(self.path), self.bytes, self.time, members, splits)
 
 
 @dataclass(frozen=True)
 class Spared:
     name: str
-    path: Path
+    path: Path | str
     reason: str
 
 
@@ -68,18 +83,25 @@ class Planner:
         self.selector = selector
         self.spared: list[Spared] = []
         self._now = datetime.now(UTC)
-        counter = SizeCounter(root.files)
+        self._grace = STALE_GRACE if selector.older_than is None else selector.older_than
+        self.scratch = scratch_of(root)
+        self._copies = survey_scratch(self.scratch)
+        wanted = {split for address in selector.addresses for split in self._splits_at(address)}
         # With addresses, only their own folders are worth a word.
         on_closed = (lambda _: None) if selector.addresses else self._spare_closed
-        self._everywhere = [survey_split(split, counter) for split in split_folders(root, None, on_closed)]
+        # On a disk the other caches count too, since they may share files and downloads with these.
+        surveyed = (
+            split_folders(root, None, on_closed)
+            if root.files.is_local or not selector.addresses
+            else sorted(wanted, key=lambda split: split.path)
+        )
+        counter = SizeCounter(root.files)
+        self._splits = self._everywhere = [survey_split(split, counter) for split in surveyed]
         self._downloads = survey_downloads(root, counter)
-        self._splits = self._everywhere
+        builds = [build.folder for usage in self._splits for build in usage.builds]
+        self._pushed = {folder: self._pushed_at(folder) for folder in builds}
         if selector.addresses:
-            wanted = set()
-            for address in selector.addresses:
-                if not (folders := set(split_folders(root, address, self._spare_closed))):
-                    raise not_found(root, address)
-                wanted |= folders
+            self._copies = [c for c in self._copies if any(map(c.entries[0].matches, selector.addresses))]
             self._splits = [usage for usage in self._everywhere if usage.split in wanted]
             used = {
                 Path(r.path).parent.name
@@ -89,8 +111,32 @@ class Planner:
             }
             self._downloads = [d for d in self._downloads if selector.downloads and d.folder.name in used]
 
+    def was_pushed_again(self, folder: Path) -> bool:
+        """Since the plan. Such a build may have been live a moment ago, whatever it is now."""
+        return self._pushed_at(folder) not in (None, self._pushed.get(folder))
+
+    def _pushed_at(self, folder: Path) -> datetime | None:
+        return None if self.root.files.is_local else self.root.files.modified(folder / MANIFEST)
+
+    def _splits_at(self, address: Address) -> list[SplitFolder]:
+        splits = list(split_folders(self.root, address, self._spare_closed))
+        if not self.root.files.is_local:
+            # Some servers go on listing a folder whose objects are all gone.
+            splits = [split for split in splits if split.is_accounted_for()]
+        if splits or any(copies.entries[0].matches(address) for copies in self._copies):
+            return splits
+        if self.scratch and not self.root.caches.is_dir():
+            raise CacheNotFound(
+                f"there are no copies of {address} in {self.scratch.path}",
+                f"see what is there: {self.root.command('inspect')}",
+            )
+        raise not_found(self.root, address)
+
+    def _spare(self, name: str, path: Path, reason: str) -> None:
+        self.spared.append(Spared(name, self.root.files.shown(path), reason))
+
     def _spare_closed(self, folder: Path) -> None:
-        self.spared.append(Spared(str(folder.relative_to(self.root.processed)), folder, NO_PERMISSION))
+        self._spare(str(folder.relative_to(self.root.processed)), folder, NO_PERMISSION)
 
     def items(self) -> list[PurgeItem]:
         selector = self.selector
@@ -104,6 +150,8 @@ class Planner:
             if selector.stale
             else []
         )
+        if caches or selector.stale:
+            found += (item for copies in self._copies for item in self._scratch(copies, whole_too=caches))
         if selector.downloads or selector.everything or by_size_alone:
             found += filter(None, map(self._download, self._downloads))
         if selector.older_than is not None:
@@ -113,47 +161,73 @@ class Planner:
         return self._down_to(selector.max_size, list(self._stale_builds(splits)) if caches else [], found)
 
     def _down_to(self, size: int, first: list[PurgeItem], then: list[PurgeItem]) -> list[PurgeItem]:
-        """Stale builds go before anything that is in use, and then the oldest."""
+        """Stale builds go first, then the copies in scratch, which jobs fetch again, and then the oldest."""
         sizes = {build.folder: build.bytes for usage in self._splits for build in usage.builds}
         excess = sum(sizes.values()) + sum(download.bytes for download in self._downloads) - size
+        excess += sum(entry.bytes for copies in self._copies for entry in copies.entries)
+        scratch = self.scratch and self.scratch.path
         chosen: dict[Path, PurgeItem] = {}
-        for item in [*first, *sorted(then, key=lambda each: each.time)]:
+        for item in [*first, *sorted(then, key=lambda each: (each.path != scratch, each.time))]:
             if excess <= 0:
                 break
             inside = [chosen.pop(member) for member in item.members if member in chosen]
-            chosen[item.path] = item
+            chosen[item.members[0] if item.path == scratch else item.path] = item
             excess -= item.bytes - sum(earlier.bytes for earlier in inside)
         return list(chosen.values())
 
     def _is_ours(self, usage: SplitUsage) -> bool:
         path, caches = usage.split.path / "builds", self.root.caches
-        if path.resolve() != caches.resolve() / path.relative_to(caches):
-            self.spared.append(Spared(usage.address, usage.split.path, "it lies behind a link"))
+        if self.root.files.is_local and path.resolve() != caches.resolve() / path.relative_to(caches):
+            self._spare(usage.address, usage.split.path, "it lies behind a link")
             return False
         if usage.closed:
-            self.spared.append(Spared(self._name(usage), usage.split.path, usage.closed))
+            self._spare(self._name(usage), usage.split.path, usage.closed)
             return False
         for build in usage.builds:
             if build.state == "running":
-                self.spared.append(Spared(self._name(usage), build.folder, "this build is running"))
+                reason = "this build is running" if self.root.files.is_local else "it is being pushed"
+                self._spare(self._name(usage), build.folder, reason)
+            elif self._may_be_running(usage, build):
+                reason = "an earlier release of sd may still be pushing it; see --older-than"
+                self._spare(self._name(usage), build.folder, reason)
         return True
+
+    def _may_be_running(self, usage: SplitUsage, build: BuildUsage) -> bool:
+        """The pushes of earlier releases have no heartbeat, nor any other marker."""
+        files = self.root.files
+        if files.is_local or build.state != "unfinished" or markers(files, build.folder):
+            return False
+        return bool(own_entries(build.folder, files)) and self._is_recent(usage.time_of(build))
+
+    def _is_recent(self, time: datetime) -> bool:
+        return self._now - time < self._grace
+
+    def _removable(self, usage: SplitUsage) -> Iterator[BuildUsage]:
+        """Not a running build, nor one of which only a user's own files are left."""
+        files = self.root.files
+        for build in usage.builds:
+            if build.state == "running" or self._may_be_running(usage, build):
+                continue
+            if own_entries(build.folder, files) or (
+                not listed(files, build.folder) if files.is_local else markers(files, build.folder)
+            ):
+                yield build
 
     def _name(self, usage: SplitUsage) -> str:
         return f"{usage.address} {usage.live.manifest.split if usage.live else usage.split.path.name}"
 
     def _caches(self, splits: list[SplitUsage]) -> Iterator[PurgeItem]:
         """A variant goes whole: all its splits, and their earlier builds."""
+        files = self.root.files
         variants: dict[Path, list[SplitUsage]] = defaultdict(list)
         for usage in splits:
             variants[usage.split.path.parent].append(usage)
         for folder, usages in variants.items():
-            builds = {
-                build: usage.time_of(build) for usage in usages for build in usage.builds if _can_go(build)
-            }
+            builds = {build: usage.time_of(build) for usage in usages for build in self._removable(usage)}
             # A split whose build folder is lost still has its manifest to delete.
-            lost = [u.live.folder for u in usages if u.live and not u.live.folder.exists()]
-            withdrawn = any(folder.glob(f"*/{WITHDRAWN}")) and not any(folder.glob(f"*/{MANIFEST}"))
-            if builds or lost or withdrawn or any(usage.split.manifest_path.exists() for usage in usages):
+            lost = [u.live.folder for u in usages if u.live and not files.modified(u.live.folder)]
+            withdrawn = any_split_has(files, folder, WITHDRAWN) and not any_split_has(files, folder, MANIFEST)
+            if builds or lost or withdrawn or any(files.exists(u.split.manifest_path) for u in usages):
                 live = [time for build, time in builds.items() if build.state == "live"]
                 built = max(live or builds.values(), default=self._now)
                 members = [*(build.folder for build in builds), *lost]
@@ -162,18 +236,31 @@ class Planner:
                 yield PurgeItem("cache", name, folder, size, built, members, splits_of)
 
     def _stale_builds(self, splits: list[SplitUsage]) -> Iterator[PurgeItem]:
-        grace = STALE_GRACE if self.selector.older_than is None else self.selector.older_than
         for usage in splits:
-            for build in filter(_can_go, usage.builds):
+            for build in self._removable(usage):
                 name, folder, time = self._name(usage), build.folder, usage.time_of(build)
                 found = name, folder, build.bytes, time, [folder], [usage.split.path]
                 if build.state == "unfinished":
                     yield PurgeItem("unfinished build", *found)
-                elif build.state == "superseded" and self._now - time >= grace:
+                elif build.state == "superseded" and not self._is_recent(time):
                     yield PurgeItem("superseded build", *found)
                 elif build.state == "superseded" and self.selector.stale:
                     reason = "it was live too recently, and a job may be reading it; see --older-than"
-                    self.spared.append(Spared(name, folder, reason))
+                    self._spare(name, folder, reason)
+
+    def _scratch(self, copies: ScratchUsage, *, whole_too: bool) -> Iterator[PurgeItem]:
+        name, folder = f"{copies.address} {copies.split}", copies.entries[0].path.parent
+        wanted = [entry for entry in copies.entries if whole_too or entry.partial]
+        if copies.in_use is None:
+            self._spare(name, folder, "this user cannot tell whether a job uses its scratch files")
+            return
+        if in_use := len(copies.in_use.intersection(wanted)):
+            self._spare(name, folder, f"a running job uses {in_use:,} of its scratch files")
+        for partial in (True, False):
+            if free := [entry for entry in wanted if entry.partial == partial and entry not in copies.in_use]:
+                size, time = sum(entry.bytes for entry in free), max(entry.time for entry in free)
+                found = name, folder, size, datetime.fromtimestamp(time, UTC), [entry.path for entry in free]
+                yield PurgeItem("unfinished fetch" if partial else "scratch copy", *found)
 
     @cached_property
     def _given_as_source(self) -> set[Path]:
@@ -202,11 +289,13 @@ class Planner:
             return PurgeItem(
                 "download", download.name, download.folder, download.bytes, download.time, download.files
             )
-        self.spared.append(Spared(download.name, download.folder, reason))
+        self._spare(download.name, download.folder, reason)
         return None
 
 
-def _can_go(build: BuildUsage) -> bool:
-    """False for a running build, and for one of which only a user's own files are left."""
-    only_foreign = not own_entries(build.folder) and any(build.folder.glob("*"))
-    return build.state != "running" and not only_foreign
+def any_split_has(files: Files, variant: Path, name: str) -> bool:
+    for split in files.folders(variant):
+        with suppress(PermissionError):
+            if files.exists(split / name):
+                return True
+    return False

@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Literal
 
 from sdcore.arguments import whole
+from sdcore.building.bucket_commit import Push
 from sdcore.building.commit import publish, settle
 from sdcore.errors import CacheDamaged, UsageError
 from sdcore.events import Report, silent
 from sdcore.operations.requests import choose_splits
 from sdcore.operations.transfer.copying import Copier, open_source, source_builds
 from sdcore.operations.transfer.destination import as_copied, check_name_there
-from sdcore.operations.transfer.to_bucket import build_in, publish_upload, upload_files
+from sdcore.operations.transfer.to_bucket import build_in, upload_files
 from sdcore.operations.transfer.to_folder import CopyWorkspace
 from sdcore.store.address import Address, is_path
 from sdcore.store.build import Build
@@ -61,7 +62,7 @@ def push(
     processed_cache_dir: PathLike | None = None,
     report: Report = silent,
 ) -> TransferResult:
-    """Copy the variant that `address` opens to another root or to `s3://bucket/prefix`."""
+    """Copy the variant that `address` opens to another root, or to a bucket: `s3://`, `gs://` or `az://`."""
     wanted = _address(address, "sd push ADDRESS DEST")
     source = Root.locate(cache_dir, None, processed_cache_dir)
     return _Transfer(source, wanted, split, workers, force, report).to(Root.at(dest), quick)
@@ -79,7 +80,7 @@ def pull(
     processed_cache_dir: PathLike | None = None,
     report: Report = silent,
 ) -> TransferResult:
-    """Copy the variant that `address` opens under another root, or under `s3://bucket/prefix`, to this root.
+    """Copy the variant that `address` opens under another root, or in a bucket, to this root.
 
     A copy that is here already is hashed, and mended if need be; with `quick` its sizes are enough.
     """
@@ -178,11 +179,12 @@ class _Transfer:
 
     def _to_bucket(self) -> set[str]:
         unpublished = []
-        for manifest in self._checked_copies():
-            if not (copy := self._copy_there(manifest)):
-                unpublished.append(copy := build_in(self.root, manifest))
-            upload_files(copy, self.copiers[manifest.split])
-        for copy in unpublished:
-            publish_upload(copy)
+        with Push(self.root.files) as push:
+            for manifest in self._checked_copies():
+                if not (copy := self._copy_there(manifest)):
+                    unpublished.append(copy := build_in(self.root, manifest))
+                    push.begin(copy)
+                upload_files(copy, self.copiers[manifest.split])
+            push.publish()
         mended = {split for split, copier in self.copiers.items() if copier.copied_files}
         return mended | {copy.manifest.split for copy in unpublished}

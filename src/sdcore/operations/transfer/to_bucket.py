@@ -1,18 +1,15 @@
 """Copies a build into a bucket. An object appears whole, and only once its content has passed its hash."""
 
 from collections.abc import Collection
-from typing import TYPE_CHECKING, cast
 
+from sdcore.building.bucket_commit import Push, as_bucket
 from sdcore.errors import SdError
 from sdcore.features.base import StoredFile
 from sdcore.operations.transfer.copying import Copier
 from sdcore.store.build import Build
 from sdcore.store.checking import find_faults
 from sdcore.store.manifest import Manifest
-from sdcore.store.root import BUILDS, MANIFEST, Root
-
-if TYPE_CHECKING:
-    from sdcore.store.files.bucket import Bucket
+from sdcore.store.root import BUILDS, Root
 
 
 def build_in(root: Root, manifest: Manifest) -> Build:
@@ -26,16 +23,10 @@ def upload_files(copy: Build, copier: Copier, damaged: Collection[str] = ()) -> 
 
     def send(file: StoredFile) -> bool:
         if needed := file.path in damaged or bool(copy.problem(file, hashed=False)):
-            cast("Bucket", copy.files).put(copy.folder / file.path, copier.source.chunks(file), file.size)
+            as_bucket(copy.files).put(copy.folder / file.path, copier.source.chunks(file), file.size)
         return needed
 
     copier.copy_all(send, copier.source)
-
-
-def publish_upload(copy: Build) -> None:
-    content = copy.manifest.to_bytes()
-    for folder in (copy.folder, copy.folder.parents[1]):
-        cast("Bucket", copy.files).put(folder / MANIFEST, [content], len(content))
 
 
 def mend_in_bucket(root: Root, manifest: Manifest, damaged: Collection[str] | None, copier: Copier) -> None:
@@ -45,8 +36,9 @@ def mend_in_bucket(root: Root, manifest: Manifest, damaged: Collection[str] | No
     """
     if manifest.files != copier.source.manifest.files:
         raise SdError("it has these rows in other files", "send that build with `sd push`")
-    copy = build_in(root, manifest)
-    if damaged is None:
-        damaged = {fault.path for fault in find_faults([copy], hashed=True, report=copier.report)}
-    upload_files(copy, copier, damaged)
-    publish_upload(copy)
+    with Push(root.files) as push:
+        push.begin(copy := build_in(root, manifest))
+        if damaged is None:
+            damaged = {fault.path for fault in find_faults([copy], hashed=True, report=copier.report)}
+        upload_files(copy, copier, damaged)
+        push.publish()

@@ -37,7 +37,7 @@ class Aws(Client):
         endpoint = (
             endpoint_in("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT") or profile.endpoint()
         )
-        self._region = variable("AWS_REGION", "AWS_DEFAULT_REGION") or profile.get("region")
+        self._region = variable("AWS_REGION", "AWS_DEFAULT_REGION") or profile.get("region") or "us-east-1"
         attempts = variable("AWS_MAX_ATTEMPTS") or profile.get("max_attempts") or str(ATTEMPTS)
         if not attempts.isdecimal() or not 1 <= int(attempts) <= 1000:
             raise UsageError(
@@ -50,7 +50,7 @@ class Aws(Client):
             "metadata_endpoint": endpoint_in("AWS_EC2_METADATA_SERVICE_ENDPOINT"),
         }
         config |= {} if is_on("AWS_SKIP_SIGNATURE") else self._find_keys(endpoint)
-        url = endpoint or f"https://s3.{self._region or 'us-east-1'}.amazonaws.com"
+        url = endpoint or f"https://s3.{self._region}.amazonaws.com"
         super().__init__(url, config, int(attempts), profile.authorities())
 
     def _find_keys(self, endpoint: str) -> dict[str, str]:
@@ -102,8 +102,7 @@ class Aws(Client):
             )
         session = require("botocore.session", "aws").Session(profile=self._profile.chosen)
         with self._issuing():
-            if self._region:
-                session.set_config_variable("region", self._region)
+            session.set_config_variable("region", self._region)
             # A profile that gives no keys must not fall back on the EC2 metadata address.
             session.get_component("credential_provider").remove("iam-role")
             if (credentials := session.get_credentials()) is None:
