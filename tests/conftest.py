@@ -5,6 +5,7 @@ import pytest
 
 from support.command import Sd
 from support.numbers import Numbers
+from support.streaming import prepare_noise
 
 
 def pytest_xdist_auto_num_workers():
@@ -33,3 +34,9 @@ def sd(root):
 @pytest.fixture
 def numbers(tmp_path):
     return Numbers(tmp_path / "numbers")
+
+
+@pytest.fixture(scope="session")
+def noise_root(tmp_path_factory):
+    """A root with `noise`, for tests that only read it."""
+    return prepare_noise(tmp_path_factory.mktemp("noise"))

@@ -88,7 +88,7 @@ class Blocks:
         return Spans(*found[:, found[1] <= found[2]])
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Turn:
     """A worker's part of a rank's rows: it takes every `workers`-th run of them, less those it has had."""
 

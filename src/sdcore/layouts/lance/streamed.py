@@ -1,8 +1,8 @@
 """Reads Lance's data files through a scratch folder, one at a time. The dataset around them is not needed."""
 
+import threading
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -27,12 +27,12 @@ class StreamedHandle:
 
     def take(self, indices: np.ndarray, paths: Paths) -> list[pa.ChunkedArray]:
         ascending, places = np.unique(indices, return_inverse=True)
-        opener, tables = partial(_reader, sorted(set(map(quoted, paths)))), []
+        opener, tables = partial(_Reader, sorted(set(map(quoted, paths)))), []
         for number, _, own in by_run(self._starts, ascending):
             file = self._files[number]
             try:
                 with self._build.opened(file, len(own), opener, tuple(paths), _MOST_READERS) as reader:
-                    tables.append(reader.take_rows(own.tolist()).to_table())
+                    tables.append(reader.take(own))
             except READ_ERRORS as error:
                 raise self._build.failure(file, error) from error
         table = pa.concat_tables(tables)
@@ -48,5 +48,12 @@ def _at(column: pa.ChunkedArray, field: tuple[str, ...]) -> pa.ChunkedArray:
     return pa.chunked_array([chunk.field(*field) for chunk in column.chunks]) if field else column
 
 
-def _reader(columns: list[str], copy: Path) -> Any:
-    return import_lance().file.LanceFileReader(str(copy), columns=columns)
+class _Reader:
+    def __init__(self, columns: list[str], copy: Path) -> None:
+        self._file = import_lance().file.LanceFileReader(str(copy), columns=columns)
+        # Lance refuses a second thread.
+        self._turn = threading.Lock()
+
+    def take(self, ascending: np.ndarray) -> pa.Table:
+        with self._turn:
+            return self._file.take_rows(ascending.tolist()).to_table()

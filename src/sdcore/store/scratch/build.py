@@ -3,7 +3,6 @@
 import os
 import shlex
 import threading
-import warnings
 import weakref
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, suppress
@@ -13,8 +12,8 @@ from typing import Any, TypeVar
 
 from sdcore.arguments import size_text
 from sdcore.errors import CacheDamaged, SdError, UsageError, library_error
-from sdcore.events import DataWarning
 from sdcore.features.base import StoredFile
+from sdcore.store.address import Address
 from sdcore.store.build import Build
 from sdcore.store.files.hashing import WrongFile, sha256_of
 from sdcore.store.manifest import ListedFile, Manifest
@@ -23,12 +22,11 @@ from sdcore.store.scratch.copies import Copies
 from sdcore.store.scratch.download import Interrupted
 from sdcore.store.scratch.folder import OVERHEAD, Need, NoRoom, copy_name, room_for
 from sdcore.store.scratch.locks import Hold
+from sdcore.store.scratch.waste import Waste
 
 T = TypeVar("T")
 # With more files, checking their sizes would take every rank many requests.
 _MOST_CHECKED = 5_000
-# A job that has fetched this many files again, for under a twentieth of their rows, is warned.
-_REFETCHES = 16
 
 
 class HeldPath(PosixPath):
@@ -49,8 +47,7 @@ class StreamedBuild(Build):
         self.copies, self._root = copies, root
         # By process: a fork must neither use nor close its parent's readers.
         self._readers: dict[int, tuple[threading.Lock, dict[Hashable, Any]]] = {}
-        self._fetched: set[str] = set()
-        self._refetches = self._rows_refetched = self._rows_read = 0
+        self._waste = Waste()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _reopened, (str(self._root.location), self._root.processed, self.folder, self.copies)
@@ -78,7 +75,7 @@ class StreamedBuild(Build):
         return copy_name(self._address, self.manifest.split, file)
 
     @cached_property
-    def _address(self) -> Any:
+    def _address(self) -> Address:
         return self.manifest.address
 
     def hold(self, file: StoredFile, need: Need) -> Hold:
@@ -92,8 +89,8 @@ class StreamedBuild(Build):
             with copies.explaining():
                 if status := copies.sound(name, file):
                     return status
-                if need is Need.NOW:
-                    self._note_fetch(file)
+                if need is Need.NOW and isinstance(file, ListedFile):
+                    self._waste.note_fetch(file, self._address)
                 return copies.fetch(name, file, lambda: self.files.chunks(self.folder / file.path), need)
         except WrongFile as error:
             raise self.damage(file.path, str(error)) from None
@@ -114,23 +111,6 @@ class StreamedBuild(Build):
             + ", whose other files are all in use" * bool(error.used),
             f'give scratch_size="{need}" or more. A video stays while its `path` object is referenced',
         )
-
-    def _note_fetch(self, file: StoredFile) -> None:
-        if not isinstance(file, ListedFile):
-            return
-        if file.path in self._fetched:
-            self._refetches += 1
-            self._rows_refetched += file.rows
-        else:
-            self._fetched.add(file.path)
-        if self._refetches >= _REFETCHES and self._rows_refetched > 20 * self._rows_read >= 0:
-            self._rows_read = -(1 << 62)
-            warnings.warn(
-                f"files of {self._address} are fetched again and again, for a few rows each time. Read it "
-                'with shuffle="blocks" or make_sampler("blocks"), or give a larger scratch_size.',
-                DataWarning,
-                stacklevel=2,
-            )
 
     def checked(self, file: StoredFile, *, hashed: bool = False) -> Path:
         path = HeldPath(self.copies.folder.path / self._name(file))
@@ -164,7 +144,7 @@ class StreamedBuild(Build):
 
         The copy may be emptied afterwards, so nothing that is read may point into it.
         """
-        self._rows_read += rows
+        self._waste.rows_read += rows
         with self.hold(file, Need.NOW):
             key = file.path, kind, self.bring(file, Need.NOW).st_ino
             guard, readers = self._readers.setdefault(os.getpid(), (threading.Lock(), {}))
