@@ -8,6 +8,7 @@ import pytest
 from faults.clips import FRAMES, LAYOUTS, SPLITS, Material, builds_in, clip
 
 import sdcore
+from sdcli.commands.built import show_plan
 from sdcore.building import shuffling
 from sdcore.events import Progress
 from support.annotated import FEATURES, annotated, build
@@ -110,7 +111,7 @@ def test_what_would_put_other_rows_under_a_name_is_refused(numbers, source, opti
         sdcore.convert(source, "lance", **options)
 
 
-def test_hints_and_a_dry_run_name_the_seed(sd, numbers, tmp_path):
+def test_hints_and_a_dry_run_name_the_seed(capsys, numbers, tmp_path):
     numbers.prepare()
     sdcore.convert("numbers", "arrow", split="test", shuffle=0, variant="mine")
     with pytest.raises(sdcore.CacheNotFound, match="--shuffle 7"):
@@ -119,7 +120,8 @@ def test_hints_and_a_dry_run_name_the_seed(sd, numbers, tmp_path):
         sdcore.load("numbers@mine", "train")
     assert missing.value.hint.endswith("--to arrow --shuffle 0 --variant mine --split train")
     photos = write_files(tmp_path / "photos", {"cat/1.png": annotated()["image"]})
-    shown = sd("prepare", photos, "--shuffle", 0, "--dry-run").stdout
+    show_plan(sdcore.prepare(photos, shuffle=0, dry_run=True))
+    shown = capsys.readouterr().out
     assert "photos@arrow-shuffle0" in shown and "with the seed 0" in shown
 
 
