@@ -191,6 +191,11 @@ def test_a_copy_that_has_rotted_is_fetched_again_and_a_sound_one_is_not(noise_ro
     assert checked_ids(stream("noise", noise_root)[:200].batches(50)) == list(range(200))
     assert fetched.total() == 2
 
+    running = stream("noise", noise_root)[:200]
+    checked_ids(running.batches(50))
+    flip_a_byte(rotten)
+    assert checked_ids(running.batches(50)) == list(range(200)) and fetched.total() == 3
+
 
 def test_a_scratch_folder_that_is_deleted_comes_back_and_foreign_files_stay(noise_root, stream, scratch):
     ds = stream("noise", noise_root)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import time
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, overload
 
@@ -80,7 +81,7 @@ def _copies(scratch_dir: PathLike | None, size: int | str | None, timeout: float
             'give both, such as scratch_dir="/scratch/sd", scratch_size="50GB"',
         )
     size = whole("scratch_size", parse_size(size, "scratch_size"))
-    copies = Copies(in_utf8(absolute(scratch_dir)), size, number("fetch_timeout", timeout, 0.1))
+    copies = Copies(in_utf8(absolute(scratch_dir)), size, number("fetch_timeout", timeout, 0.1), time.time())
     with copies.explaining():
         copies.folder.prepare()
     return copies

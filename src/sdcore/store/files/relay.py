@@ -19,13 +19,16 @@ from sdcore.store.files.objects import Objects
 from sdcore.store.files.stopping import check_stopped
 
 _POLL_SECONDS = 0.1
-_importer = os.getpid()
+# The process that started obstore's threads.
+_first_user: int | None = None
 
 
 class ForkSafeObjects:
     """Stands for `Objects`."""
 
     def __init__(self, url: str) -> None:
+        global _first_user
+        _first_user = _first_user or os.getpid()
         self._own = Objects(url)
         self.url = self._own.url
         self._environment = dict(os.environ)
@@ -33,7 +36,7 @@ class ForkSafeObjects:
         self._idle: dict[int, list[_Relay]] = {}
 
     def __getattr__(self, method: str) -> Any:
-        if os.getpid() == _importer:
+        if os.getpid() == _first_user:
             return getattr(self._own, method)
         if method == "put":
             raise SdError(

@@ -5,7 +5,7 @@ import shlex
 import threading
 import weakref
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cached_property, lru_cache
 from pathlib import Path, PosixPath
 from typing import Any, TypeVar
@@ -17,7 +17,7 @@ from sdcore.store.address import Address
 from sdcore.store.build import Build
 from sdcore.store.files.hashing import WrongFile, sha256_of
 from sdcore.store.manifest import ListedFile, Manifest
-from sdcore.store.root import MANIFEST, Root
+from sdcore.store.root import MANIFEST, Root, bucket_url
 from sdcore.store.scratch.copies import Copies
 from sdcore.store.scratch.download import Interrupted
 from sdcore.store.scratch.folder import OVERHEAD, Need, NoRoom, copy_name, room_for
@@ -50,7 +50,7 @@ class StreamedBuild(Build):
         self._waste = Waste()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _reopened, (str(self._root.location), self._root.processed, self.folder, self.copies)
+        return _reopened, (str(self._root.location), self._root.processed, self.folder, self.copies.arguments)
 
     def check_sizes(self) -> None:
         """Also that the scratch folder can take each file."""
@@ -127,9 +127,7 @@ class StreamedBuild(Build):
         return path
 
     def renew(self, file: StoredFile) -> None:
-        """Make a checked copy the last to go."""
-        with suppress(OSError):
-            os.utime(self.copies.folder.path / self._name(file))
+        self.copies.renew(self._name(file))
 
     @contextmanager
     def opened(
@@ -195,10 +193,7 @@ class StreamedBuild(Build):
 
 
 @lru_cache(maxsize=16)
-def _reopened(location: str, processed: Path, folder: Path, copies: Copies) -> StreamedBuild:
+def _reopened(location: str, processed: Path, folder: Path, copies: tuple[Any, ...]) -> StreamedBuild:
     """Each video that a worker sends to its job carries its build, which must not be opened each time."""
-    return StreamedBuild(streamed_root(location, processed), folder, copies)
-
-
-def streamed_root(location: str, processed: Path) -> Root:
-    return Root.locate(location, None, processed) if Path(location).is_absolute() else Root.at(location)
+    root = Root.at(location) if bucket_url(location) else Root.locate(location, None, processed)
+    return StreamedBuild(root, folder, Copies(*copies))
