@@ -51,7 +51,7 @@ def test_every_way_to_a_seed_gives_one_order(sd, numbers, monkeypatch):
     numbers.prepare(shard_size=8000)
     numbers.prepare(format="lance")
     flags = ["--shuffle", 0, "--variant", "shuffled", "--split", "train", "--workers", 2]
-    sd("convert", "numbers", "--to", "arrow", *flags)
+    sd("convert", "numbers", *flags)
     expected = ids(sdcore.load("numbers@shuffled", "train"))
     assert expected[:8] == FIRST_IDS
     # Many windows to a part, and many record batches.

@@ -18,7 +18,8 @@ def test_all_that_a_release_offered_is_still_there(frozen, tmp_path):
 
     assert sorted(then["names"].keys() - now["names"].keys()) == []
     for name, old in then["names"].items():
-        new = now["names"][name]
+        # An argument that was required may have gained a default.
+        new = [[*p[:2], False] if [*p[:2], False] in old else p for p in now["names"][name]]
         positional = [parameter for parameter in old if parameter[1].startswith("POSITIONAL")]
         assert new[: len(positional)] == positional, name
         assert [parameter for parameter in old if parameter not in new] == [], name

@@ -15,7 +15,7 @@ def convert(
     address: Annotated[
         str, typer.Argument(metavar="ADDRESS|PATH", help="A cache, or a stable-datasets cache folder.")
     ],
-    to: Annotated[str, flags.valued("--to", "FORM", "arrow, lance, frames, bytes or path.")],
+    to: Annotated[str | None, flags.valued("--to", "FORM", "arrow, lance, frames, bytes or path.")] = None,
     format: flags.Format = None,
     split: flags.Splits = None,
     name: flags.Name = None,
@@ -43,7 +43,7 @@ def convert(
 
     \b
     sd convert cifar10 --to lance
-    sd convert imagenet-1k --to arrow --shuffle 0 --variant shuffled
+    sd convert imagenet-1k --shuffle 0 --variant shuffled
     sd convert ssv2 --to frames --codec jpeg --resize 224
     """
     arguments = flags.passed_on(locals(), "offline")

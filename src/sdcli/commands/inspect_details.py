@@ -86,7 +86,8 @@ def _facts(splits: dict[str, CacheDetails], first: CacheDetails) -> Iterator[tup
     yield "about", about.description
     yield "recipe", f"{provenance.origin.location} ({provenance.origin.kind}), version {first.recipe_version}"
     yield "made from", provenance.converted_from and f"the variant {provenance.converted_from.variant}"
-    yield "options", ", ".join(f"{name}={value}" for name, value in vars(first.options).items() if value)
+    options = [f"{name}={value}" for name, value in vars(first.options).items() if value or value == 0]
+    yield "options", ", ".join(options)
     sources = list({r.path: r for details in splits.values() for r in details.provenance.sources}.values())
     for record in sources[:_SOURCES_SHOWN]:
         state = "matches its pin" if record.verified else "not checked" if record.pin else "no pin"

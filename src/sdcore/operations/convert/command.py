@@ -31,7 +31,7 @@ from sdcore.store.variants import changes, variant_name
 
 def convert(
     address: PathLike,
-    to: str,
+    to: str | None = None,
     *,
     format: str | None = None,
     split: str | Iterable[str] | None = None,
@@ -56,15 +56,21 @@ def convert(
 ) -> BuildResult:
     """Store a cache in another way, or import the stable-datasets cache at a path.
 
-    `to` is arrow, lance, frames, bytes or path; the other arguments are the flags of `sd convert`.
+    `to` is arrow, lance, frames, bytes or path; with `shuffle` it may be left out, and the form stays. The
+    other arguments are the flags of `sd convert`.
     """
     arguments = dict(locals())
-    choice("--to", to, FORMATS + VIDEO_STORAGES)
-    if (format if to in FORMATS else video) not in (None, to):
+    if to is None and shuffle is None:
+        raise UsageError(
+            "a conversion needs --to", "give arrow, lance, frames, bytes or path; or --shuffle SEED"
+        )
+    if to is not None:
+        arguments["format" if choice("--to", to, FORMATS + VIDEO_STORAGES) in FORMATS else "video"] = to
+    if to and (format if to in FORMATS else video) not in (None, to):
         raise UsageError(
             f"--to {to} contradicts {'--format' if to in FORMATS else '--video'}", "give only one"
         )
-    request = BuildRequest.of(arguments | {"format" if to in FORMATS else "video": to})
+    request = BuildRequest.of(arguments)
     root, settings = request.root, request.settings
     if not isinstance(address, str) or is_path(address):
         if not is_foreign_cache(absolute(address)):
@@ -79,7 +85,7 @@ def convert(
     present = [described(folder).split for folder in resolve_variant(root, source)]
     builds = open_builds(root, source, choose_splits(split, present, source) if split else ())
     first = builds[0].manifest
-    format = to if to in FORMATS else format or first.options.format
+    format = arguments["format"] or first.options.format
     options = combined(first, replace(request.options, format=format))
     target = replace(first.address, variant=variant_name(options, variant))
     for other in manifests_of(root, target):
