@@ -34,6 +34,7 @@ from support.s3 import BUCKET, S3Server
 from support.scenes import blender_files
 from support.shipping import flip, live_folder
 from support.sound import heard, wav
+from support.streaming import disk_use
 from support.video import encode, numbered, numbers_of, prepare_clips
 
 TESTED = set()
@@ -381,6 +382,21 @@ def bucket(mirror, tmp_path_factory, monkeypatch):
         monkeypatch.setenv(name, value)
     yield server
     server.kill()
+
+
+@reads("streaming.md")
+def test_streaming(page, tmp_path, monkeypatch):
+    """A folder plays the bucket, which takes seconds to start. `tests/cluster` streams from a real one."""
+    pytest.importorskip("torch")
+    page.stand_in("s3://bucket/caches", tmp_path / "bucket")
+    page.stand_in("sd prepare", "sd prepare --workers 1")  # To save time.
+    load = sdcore.load
+    monkeypatch.setattr(sdcore, "load", lambda *a, **k: load(*a, **k | {"cache_dir": tmp_path / "bucket"}))
+    page.run(until="sd inspect")
+    assert page["state"]["epoch"] == 2 and page["resumed"].steps_left == (2000 - 640) // 64 + 1
+    assert 1e6 < disk_use(Path("scratch")) <= 2e6 < sdcore.inspect().caches[0].bytes
+    page.run()
+    assert "demo@shuffled" in page.printed and disk_use(Path("scratch")) <= 4096
 
 
 @pytest.fixture
