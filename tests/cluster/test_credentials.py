@@ -238,3 +238,6 @@ def test_a_public_bucket_needs_no_keys(store, monkeypatch):
     for scheme in ("s3", "gs", "az"):
         assert sdcore.inspect(f"{scheme}://caches").caches == []
     assert {headers["Authorization"] for headers in store.seen} == {None}
+    for scheme in ("s3", "gs", "az"):
+        (bucket := Root.at(f"{scheme}://caches")).files.touch(bucket.path / scheme)
+    assert len(store.objects) == 3

@@ -28,7 +28,10 @@ class Google(Client):
         has_keys = (
             token or any(map(os.environ.get, _FILES_AND_KEYS)) or (home and Path(home, _LOGIN).exists())
         )
-        if not (has_keys or is_on("GOOGLE_SKIP_SIGNATURE") or variable("GCE_METADATA_HOST")):
+        if is_on("GOOGLE_SKIP_SIGNATURE"):
+            # Before a write obstore seeks a token all the same.
+            self.provider = lambda: {"token": "", "expires_at": None}
+        elif not (has_keys or variable("GCE_METADATA_HOST")):
             raise SdError(
                 "there are no Google Cloud credentials",
                 "run `gcloud auth application-default login`, or set GOOGLE_APPLICATION_CREDENTIALS\n"
