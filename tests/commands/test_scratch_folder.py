@@ -41,6 +41,8 @@ def test_the_commands_show_it_and_leave_what_a_job_uses(sd, root, scratch):
         assert "330 B" in sd("inspect", "cats").stdout
         assert "uses 1 of its scratch files" in sd("purge", "--all", "--yes").stdout
     assert sizes(scratch) == [200] and note.exists()
+    with pytest.raises(sdcore.CacheNotFound, match="no copies of dogs"):
+        sdcore.inspect("dogs")
 
 
 def test_selectors_choose_among_copies_and_a_root_in_the_same_folder(numbers, scratch):

@@ -9,10 +9,12 @@ from pathlib import Path
 
 from sdcore.building.commit import own_entries
 from sdcore.building.states import BuildState, build_state
-from sdcore.errors import FormatTooNew, SdError
+from sdcore.errors import CacheNotFound, FormatTooNew, SdError
+from sdcore.store.address import Address
 from sdcore.store.build import Build
 from sdcore.store.files.base import Files, RootFiles
 from sdcore.store.files.disk import DISK
+from sdcore.store.hints import not_found
 from sdcore.store.root import BUILDING, BUILDS, Root, marker
 from sdcore.store.scratch.folder import Entry, ScratchFolder
 from sdcore.store.splits import SplitFolder, is_build_id
@@ -145,6 +147,14 @@ class ScratchUsage:
 
 def scratch_of(root: Root) -> ScratchFolder | None:
     return ScratchFolder.under(root.path) if root.files.is_local else None
+
+
+def nothing_at(root: Root, address: Address) -> CacheNotFound:
+    """A folder that is only for scratch is no place to build the cache."""
+    if (scratch := scratch_of(root)) and not root.caches.is_dir():
+        hint = f"see what is there: {root.command('inspect')}"
+        return CacheNotFound(f"there are no copies of {address} in {scratch.path}", hint)
+    return not_found(root, address)
 
 
 def survey_scratch(scratch: ScratchFolder | None) -> list[ScratchUsage]:

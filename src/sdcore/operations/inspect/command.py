@@ -13,6 +13,7 @@ from sdcore.operations.survey import (
     ScratchUsage,
     SizeCounter,
     SplitUsage,
+    nothing_at,
     scratch_of,
     survey_downloads,
     survey_scratch,
@@ -22,7 +23,6 @@ from sdcore.operations.targets import find_target
 from sdcore.store.address import Address, split_rank
 from sdcore.store.build import Build
 from sdcore.store.foreign import foreign_caches
-from sdcore.store.hints import not_found
 from sdcore.store.manifest import Manifest
 from sdcore.store.resolving import load_line
 from sdcore.store.root import NO_CONFIG, PathLike, Root, absolute
@@ -52,7 +52,7 @@ def inspect(
     scratch = scratch_of(root)
     copies = [each for each in survey_scratch(scratch) if not address or each.entries[0].matches(address)]
     if address and not published and not copies:
-        raise not_found(root, address)
+        raise nothing_at(root, address)
     local, counter, shown = root.files.is_local, SizeCounter(root.files), set(published)
     if preview and not local:
         raise UsageError("--preview reads rows, and those are in a bucket", "`sd pull` the cache first")

@@ -11,7 +11,6 @@ from typing import Generic, Literal, TypeVar
 
 from sdcore.building.bucket_commit import markers
 from sdcore.building.commit import own_entries
-from sdcore.errors import CacheNotFound
 from sdcore.operations.survey import (
     NO_PERMISSION,
     BuildUsage,
@@ -20,6 +19,7 @@ from sdcore.operations.survey import (
     SizeCounter,
     SplitUsage,
     listed,
+    nothing_at,
     scratch_of,
     survey_downloads,
     survey_scratch,
@@ -27,7 +27,6 @@ from sdcore.operations.survey import (
 )
 from sdcore.store.address import Address
 from sdcore.store.files.base import Files
-from sdcore.store.hints import not_found
 from sdcore.store.locks import is_held
 from sdcore.store.root import MANIFEST, WITHDRAWN, Root
 from sdcore.store.splits import SplitFolder, split_folders
@@ -125,12 +124,7 @@ class Planner:
             splits = [split for split in splits if split.is_accounted_for()]
         if splits or any(copies.entries[0].matches(address) for copies in self._copies):
             return splits
-        if self.scratch and not self.root.caches.is_dir():
-            raise CacheNotFound(
-                f"there are no copies of {address} in {self.scratch.path}",
-                f"see what is there: {self.root.command('inspect')}",
-            )
-        raise not_found(self.root, address)
+        raise nothing_at(self.root, address)
 
     def _spare(self, name: str, path: Path, reason: str) -> None:
         self.spared.append(Spared(name, self.root.files.shown(path), reason))
