@@ -26,7 +26,7 @@ def verify(
     source: flags.Sources = None,
     from_: Annotated[
         str | None,
-        flags.valued("--from", "SOURCE", "Repair by fetching the damaged files from a root or s3:// prefix."),
+        flags.valued("--from", "SOURCE", "Repair by fetching the damaged files from a root or a bucket."),
     ] = None,
     workers: flags.Workers = None,
     cache_dir: flags.CacheDir = None,

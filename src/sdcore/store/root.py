@@ -139,7 +139,7 @@ class Root:
     def command(self, *words: object) -> str:
         """An `sd` command line that acts on this root, for hints."""
         flags: list[object] = []
-        if self.path != Root.locate().path:
+        if not self.files.is_local or self.path != Root.locate().path:
             flags += ["--cache-dir", self.location]
         if self.processed != self.path / "processed":
             flags += ["--processed-cache-dir", self.processed]
