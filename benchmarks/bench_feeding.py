@@ -12,7 +12,6 @@ pkg-config installed.
 """
 
 import os
-import subprocess
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -24,7 +23,7 @@ from PIL import Image
 
 import sdcore
 from benchmarks import nerf_rays
-from benchmarks.harness import KEPT, Row, conda_python, median_seconds, peer_python, psnr
+from benchmarks.harness import KEPT, Row, conda_python, conversation, median_seconds, peer_python, psnr
 from benchmarks.peers.turns import rows_in
 from benchmarks.photos import bench_photos
 from sdcore.pipelines import RandomCrop, RandomHorizontalFlip, RandomResizedCrop
@@ -36,35 +35,16 @@ _PEERS = {
     "ffcv": ("torch==2.13.0", "ffcv", "numba", "opencv-python-headless", "pillow", "psutil"),
     "litdata": ("torch==2.13.0", "litdata"),
 }
-Epoch = Callable[[], None]
+Epoch = Callable[[], object]
 
 
 @contextmanager
 def peer(name: str, source: Path, *more: str) -> Iterator[Epoch]:
     script, copy = Path(__file__).with_name("peers") / f"{name}_peer.py", KEPT / f"{source.stem}.{name}"
     python = peer_python(name, *_PEERS[name]) if name in _PEERS else conda_python(name)
-    command = [python, script, source, copy, str(CORES), *more]
-    log = KEPT / f"{name}.log"
-    pipe = subprocess.PIPE
-    with (
-        log.open("w") as errors,
-        subprocess.Popen(command, 1, None, pipe, pipe, errors, text=True) as process,
-    ):
-
-        def wait() -> None:
-            if not process.stdout.readline():
-                raise RuntimeError(f"{name} stopped; see {log}")
-
-        def epoch() -> None:
-            process.stdin.write("\n")
-            wait()
-
-        try:
-            wait()
-            yield epoch
-        finally:
-            # Closing its input is not enough: a worker forked meanwhile keeps that open.
-            process.terminate()
+    with conversation(name, [python, script, source, copy, str(CORES), *more]) as ask:
+        ask()
+        yield lambda: ask("")
 
 
 def our_epoch(ds: sdcore.StableDataset, threads: int, batch_size: int = BATCH) -> Epoch:

@@ -4,7 +4,8 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -106,13 +107,40 @@ def peak_private_mb(command: list[str], together: bool = False) -> float:
     return peak / 1e6
 
 
-def peer_python(name: str, *requirements: str) -> Path:
-    """The Python of an environment that holds one peer, made at its first use."""
+@contextmanager
+def conversation(name: str, command: list) -> Iterator[Callable[..., str]]:
+    """A process that stays alive. The function sends it a line, if given one, and returns its next line."""
+    log, pipe = KEPT / f"{name}.log", subprocess.PIPE
+    with (
+        log.open("w") as errors,
+        subprocess.Popen(command, 1, None, pipe, pipe, errors, text=True) as process,
+    ):
+
+        def ask(line: str | None = None) -> str:
+            if line is not None:
+                process.stdin.write(f"{line}\n")
+            if not (answer := process.stdout.readline()):
+                raise RuntimeError(f"{name} stopped; see {log}")
+            return answer
+
+        try:
+            yield ask
+        finally:
+            # Closing its input is not enough: a worker forked meanwhile keeps that open.
+            process.terminate()
+
+
+def peer_python(name: str, *requirements: str, upon: str | None = None) -> Path:
+    """The Python of an environment that holds one peer, made at its first use.
+
+    It also sees the packages of the conda environment `upon`.
+    """
     folder = KEPT / f"peer-{name}"
     python, stamp = folder / "bin" / "python", folder / "requirements.txt"
     wanted = "\n".join(requirements)
     if not stamp.exists() or stamp.read_text() != wanted:
-        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        base, options = (conda_python(upon), ["--system-site-packages"]) if upon else (sys.executable, [])
+        subprocess.run([base, "-m", "venv", *options, folder], check=True)
         subprocess.run([python, "-m", "pip", "install", "--quiet", *requirements], check=True)
         stamp.write_text(wanted)
     return python
