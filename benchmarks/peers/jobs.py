@@ -71,7 +71,7 @@ def _read(
         loader.load_state_dict(pickle.loads(Path(resume).read_bytes()))
     for step, batch in enumerate(loader, 1):
         seconds = time.perf_counter() - start
-        assert sorted(batch["image"].shape[1:]) == [3, 224, 224]
+        assert sorted(batch["image"].shape[1:]) == [3, 224, 224] and batch["image"].dtype.itemsize == 1
         rows += batch["sample_idx"].tolist()
         if save and step == save[0]:
             Path(save[1]).write_bytes(pickle.dumps(loader.state_dict()))

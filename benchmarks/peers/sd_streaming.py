@@ -15,7 +15,7 @@ def loader(setting: str, source: str, scratch: str | None, size: int | None) -> 
         "photos@arrow-shuffle0", "train", cache_dir=source, scratch_dir=scratch, scratch_size=size
     )
     node = {"rank": int(os.environ.get("RANK", 0)), "world_size": int(os.environ.get("WORLD_SIZE", 1))}
-    return ds.with_pipeline(STEPS).loader(BATCH, shuffle="blocks", threads=CORES, with_index=True, **node)
+    return ds.with_pipeline(STEPS).batches(BATCH, "blocks", seed=0, threads=CORES, with_index=True, **node)
 
 
 if __name__ == "__main__":
