@@ -1,12 +1,15 @@
 """Jobs that share a scratch folder and come to harm. Each is a fork of this script, which is cheaper."""
 
 import itertools
+import multiprocessing
 import os
+import select
 import signal
 import sys
 import time
 import traceback
 import warnings
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -111,6 +114,26 @@ def suspended():
     finally:
         os.kill(pid, signal.SIGCONT)
     assert exit_code(pid) == 0 and len(ScratchFolder(SCRATCH).entries()) == 1
+
+
+def orphaned():
+    """A job is killed while its worker waits for a folder that hangs."""
+    ds, (reading, writing) = load(fetch_timeout=3600), os.pipe()
+
+    def job():
+        Disk.chunks = lambda *_: os.kill(os.getppid(), signal.SIGKILL) or time.sleep(3600)
+        worker = multiprocessing.get_context("fork").Process(target=read_quietly, daemon=True)
+        worker.start()
+        worker.join()
+
+    def read_quietly():
+        with suppress(sdcore.SdError):
+            ds[0]
+
+    assert exit_code(fork(job)) == -signal.SIGKILL
+    os.close(writing)
+    # The pipe ends with the worker.
+    assert select.select([reading], [], [], 60)[0] and not ScratchFolder(SCRATCH).entries()
 
 
 warnings.simplefilter("ignore")

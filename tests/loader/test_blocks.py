@@ -131,7 +131,7 @@ def test_a_billion_rows_take_little_memory(ds):
 def test_a_cache_that_is_sorted_by_class_is_warned_of(noise_root, tmp_path, shuffle, streamed):
     scratch = {"scratch_dir": tmp_path, "scratch_size": "1MB"} if streamed else {}
     ds = sdcore.load("noise", "train", cache_dir=noise_root, **scratch)
-    with pytest.warns(DataWarning, match="class by class.*sd convert noise@arrow --shuffle 0"):
+    with pytest.warns(DataWarning, match="class by class.*convert noise@arrow --shuffle 0.*@arrow-shuffle0"):
         batch = next(iter(ds.batches(128, shuffle)))
     assert len(set(batch["label"].tolist())) < CLASSES / 3
 

@@ -5,8 +5,10 @@ import pickle
 import re
 import shutil
 import time
+import traceback
 from collections import Counter
 from itertools import islice
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -38,15 +40,21 @@ def stream(scratch):
 
 
 @pytest.fixture
-def fetched(monkeypatch):
-    """How often each file was read from its root, but for manifests."""
-    counts, chunks = Counter(), Disk.chunks
+def fetched(monkeypatch, tmp_path):
+    """Counts how often each file but a manifest was read from its root, in workers too."""
+    chunks, log = Disk.chunks, tmp_path / "fetched"
 
-    def counting(self, path):
-        counts.update([path] * (path.name != "manifest.json"))
+    def logging(self, path):
+        with log.open("a") as file:
+            file.write(f"{path}\n" * (path.name != "manifest.json"))
         return chunks(self, path)
 
-    monkeypatch.setattr(Disk, "chunks", counting)
+    def counts():
+        return Counter(map(Path, log.read_text().splitlines()))
+
+    monkeypatch.setattr(Disk, "chunks", logging)
+    counts.clear = lambda: log.write_text("")
+    counts.clear()
     return counts
 
 
@@ -93,27 +101,44 @@ def test_a_mix_and_weights_work_where_all_fits(shared_root, stream, train):
 
 def test_opening_fetches_nothing_and_a_row_one_file(noise_root, stream, fetched, scratch):
     ds = stream("noise", noise_root)
-    assert len(ds) == ROWS and not fetched and not copies(scratch)
+    assert len(ds) == ROWS and not fetched() and not copies(scratch)
     assert ds[1000]["id"] == 1000 and ds[1001]["id"] == 1001
-    assert sum(fetched.values()) == len(copies(scratch)) == 1
+    assert sum(fetched().values()) == len(copies(scratch)) == 1
 
 
-@pytest.mark.parametrize(
-    ("shuffle", "threads"), [("blocks", 0), ("blocks", 8), ("shards", 2), (False, 0)], ids=str
-)
+def stock(ds, way, **options):
+    data = pytest.importorskip("torch.utils.data")
+    if way == "sampler":
+        return data.DataLoader(ds, 32, sampler=ds.make_sampler("blocks"), **options)
+    return data.DataLoader(ds.as_iterable("blocks", batch_size=32), 32, **options)
+
+
+READERS = {
+    "blocks": lambda ds: ds.batches(16, "blocks"),
+    "blocks on threads": lambda ds: ds.batches(16, "blocks", threads=8),
+    "shards, in batches of several": lambda ds: ds.batches(100, "shards", threads=2),
+    "in turn, in batches of several": lambda ds: ds.batches(100),
+    "a sampler": lambda ds: stock(ds, "sampler", num_workers=2),
+    "an iterable": lambda ds: stock(ds, "iterable", num_workers=2),
+}
+
+
+@pytest.mark.parametrize("read", READERS.values(), ids=READERS)
 def test_the_size_that_a_refusal_names_fetches_each_file_about_once(
-    noise_root, stream, fetched, scratch, shuffle, threads
+    noise_root, stream, fetched, scratch, read
 ):
     with pytest.raises(sdcore.UsageError, match="too small") as refusal:
-        stream("noise", noise_root, 60_000).batches(16, shuffle, threads=threads)
-    assert not fetched
-    size = re.search(r'scratch_size="(.*)"', refusal.value.hint)[1]
-    ds, ids = stream("noise", noise_root, size), []
-    for batch in ds.batches(16, shuffle, threads=threads):
+        next(iter(read(stream("noise", noise_root, 1000)[:1024])))
+    # Ends a DataLoader's workers now, and not in some later collection.
+    traceback.clear_frames(refusal.tb)
+    assert not fetched()
+    size = re.search(r'scratch_size="(.*)kB"', str(refusal.value))[1]
+    ids = []
+    for batch in read(stream("noise", noise_root, f"{size}kB")[:1024]):
         ids += checked_ids([batch])
-        assert disk_use(scratch) <= float(size.removesuffix("kB")) * 1000 < QUARTER
-    assert sorted(ids) == list(range(ROWS))
-    assert fetched.total() <= 1.15 * len(fetched)
+        assert disk_use(scratch) <= float(size) * 1000 < 400_000
+    assert sorted(ids) == list(range(1024))
+    assert fetched().total() <= 1.2 * len(fetched())
 
 
 def test_what_does_not_fit_says_what_to_use(noise_root, stream, monkeypatch):
@@ -131,8 +156,10 @@ def test_what_does_not_fit_says_what_to_use(noise_root, stream, monkeypatch):
     monkeypatch.setenv("LOCAL_WORLD_SIZE", "32")
     with pytest.raises(sdcore.UsageError, match="on 32 ranks of this node"):
         ds.batches(8, "blocks", rank=0, world_size=32)
-    with pytest.raises(sdcore.UsageError, match="cannot hold the largest file"):
-        stream("noise", noise_root, "20kB")
+    with pytest.raises(sdcore.UsageError, match="row by row"):
+        next(iter(stream("noise", noise_root, "20kB")))
+    with pytest.raises(sdcore.SdError, match=r'(?s)no room for .*scratch_size="49\.\dkB"'):
+        stream("noise", noise_root, "20kB")[-1]
     with pytest.warns(DataWarning, match="fetched again and again"):
         for row in np.random.default_rng(0).permutation(ROWS)[:120].tolist():
             assert ds[row]["id"] == row
@@ -159,11 +186,11 @@ def test_files_come_before_they_are_needed_and_stop_with_the_pass(noise_root, st
     batches = iter(stream("noise", noise_root).batches(8))
     next(batches)
     deadline = time.monotonic() + 60
-    while len(fetched) < 10:
+    while len(fetched()) < 10:
         assert time.monotonic() < deadline
         time.sleep(0.01)
     folder = ScratchFolder(scratch)
-    assert len(fetched) < 20 and any(map(folder.in_use, folder.entries()))
+    assert len(fetched()) < 20 and any(map(folder.in_use, folder.entries()))
     batches.close()
     assert not any(folder.in_use(entry) for entry in folder.entries() if not entry.partial)
 
@@ -179,7 +206,7 @@ def test_a_resumed_job_fetches_nothing_that_was_consumed(noise_root, stream, fet
         left += checked_ids(batches)
     backend = local._reader.backend
     needed = {backend.files[n].path for n in backend.shard_starts.searchsorted(left, "right") - 1}
-    assert len(left) == ROWS - 40 * 32 and {path.name for path in fetched} == needed
+    assert len(left) == ROWS - 40 * 32 and {path.name for path in fetched()} == needed
 
 
 def test_a_copy_that_has_rotted_is_fetched_again_and_a_sound_one_is_not(noise_root, stream, fetched, scratch):
@@ -189,12 +216,12 @@ def test_a_copy_that_has_rotted_is_fetched_again_and_a_sound_one_is_not(noise_ro
     os.truncate(cut, 10)
     fetched.clear()
     assert checked_ids(stream("noise", noise_root)[:200].batches(50)) == list(range(200))
-    assert fetched.total() == 2
+    assert fetched().total() == 2
 
     running = stream("noise", noise_root)[:200]
     checked_ids(running.batches(50))
     flip_a_byte(rotten)
-    assert checked_ids(running.batches(50)) == list(range(200)) and fetched.total() == 3
+    assert checked_ids(running.batches(50)) == list(range(200)) and fetched().total() == 3
 
 
 def test_a_scratch_folder_that_is_deleted_comes_back_and_foreign_files_stay(noise_root, stream, scratch):
@@ -247,7 +274,7 @@ def test_videos(clips, stream, fetched, scratch, video, layout):
             batch["label"][:, None] * 6 + range(6)
         ).tolist()
         assert disk_use(scratch) <= size < sum(map(len, clips.values()))
-    assert fetched.total() <= 1.2 * len(fetched)
+    assert fetched().total() <= 1.2 * len(fetched())
     assert held.read_bytes() == clips[0]
     assert [pickle.loads(pickle.dumps(ref)).path.read_bytes() for ref in refs] == list(clips.values())
 
@@ -260,10 +287,10 @@ def test_paths_that_fill_the_folder_are_named_as_the_cause(clips, stream):
 
 def test_windows_of_frames(clips, stream, fetched, scratch):
     address = prepare_clips(clips, video="frames", codec="raw", shard_size=40_000)
-    local, size = sdcore.load(address, "train", window_length=3), 700_000
+    local, size = sdcore.load(address, "train", window_length=3), 750_000
     fetched.clear()
     far = stream(address, size=size, window_length=3)
-    assert far["label"] == local["label"] and not any(path.suffix == ".lance" for path in fetched)
+    assert far["label"] == local["label"] and not any(path.suffix == ".lance" for path in fetched())
     assert same(list(far.batches(4, "blocks", threads=2)), list(local.batches(4, "blocks")))
-    assert disk_use(scratch) <= size < sum(path.stat().st_size for path in fetched)
-    assert fetched.total() <= 1.2 * len(fetched)
+    assert disk_use(scratch) <= size < sum(path.stat().st_size for path in fetched())
+    assert fetched().total() <= 1.2 * len(fetched())

@@ -43,7 +43,6 @@ class Batches(Resumable):
         self._gathers_in_turn = bool(reader.backend.streamed and not reader.video_columns)
         if threads and not self._gathers_in_turn:
             cursor.steps_at_once = threads + 2
-            cursor.check_room()
 
     @property
     def sampler(self) -> Batches:

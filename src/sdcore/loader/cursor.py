@@ -123,9 +123,9 @@ class Cursor:
         self._steps_repeated = 0
         # Of "blocks", from a loaded state: the world size that its order was dealt for.
         self._lanes = 0
-        # How many steps may be reading their files at one time. With 0, others read, and may lag behind.
-        self.steps_at_once = 1
-        self.check_room()
+        # How many steps may be reading their files at one time. A sampler's are those it has given out.
+        self.steps_at_once, self.is_read_later = 1, False
+        _ = self.placement
 
     # Who reads
 
@@ -318,14 +318,14 @@ class Cursor:
         start, bounds, world_size = reading.start, reading.bounds, reading.world_size
         last, is_whole, stack = len(bounds) - 1, False, ExitStack()
         try:
-            reach = self.batch_size * self.steps_at_once or self.view.reader.backend.at_most(256)
-            how = reading.epoch, reach, not self.steps_at_once, self.ranks_on_node
+            reach = self.batch_size * self.steps_at_once
+            how, lag = (reading.epoch, reach, self.ranks_on_node), reach * self.is_read_later
             moved = reading.moved = stack.enter_context(self.view.fetching_ahead(reading.positions, *how))
             for reading.steps_done, step in enumerate(steps, 1):
                 if reading.steps_done == 1:
                     self.order.look_at_classes(reading.positions, reading.lanes, self.batch_size)
                 if moved:
-                    moved(bounds[reading.steps_done])
+                    moved(bounds[reading.steps_done] - lag)
                 if reading.steps_done < last:
                     reading.position = start + bounds[reading.steps_done] * world_size
                 else:

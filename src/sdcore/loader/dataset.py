@@ -155,7 +155,9 @@ class StableDataset:
         order = Order(self._view, shuffle, seed, balance, weights, bucket_by)
         cursor = Cursor(order, rank, world_size, exact, batch_size, drop_last)
         reader = self._reader.with_row_numbers() if with_index else self._reader
-        return Batches(cursor, reader, seed is not UNSEEDED, threads)
+        batches = Batches(cursor, reader, seed is not UNSEEDED, threads)
+        cursor.check_room()
+        return batches
 
     def loader(
         self,

@@ -47,6 +47,18 @@ def calling_dataloader() -> Any:
     return (calling("DataLoader.__len__") or {}).get("self")
 
 
+def rows_drawn_ahead() -> int:
+    """For a sampler: how many of the rows that the calling DataLoader has drawn may be unread."""
+    if not (caller := calling("_BaseDataLoaderIter", "_StatefulMultiProcessingDataLoaderIter")):
+        return 1
+    if (loader := caller.get("loader")) is not None:
+        sampler, batches = loader.batch_sampler, loader.num_workers * (loader.prefetch_factor or 0)
+    else:
+        own = caller["self"]
+        sampler, batches = own._index_sampler, own._num_workers * getattr(own, "_prefetch_factor", 0)
+    return int(getattr(sampler, "batch_size", 1) * max(batches, 1))
+
+
 def caller_divides_rows() -> bool:
     """Whether the caller deals what it is given out to the ranks, and so must be given all of it."""
     dividers = "BatchSamplerShard", "IterableDatasetShard", "DataLoaderDispatcher", "_DatasetSamplerWrapper"

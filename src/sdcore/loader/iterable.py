@@ -47,6 +47,8 @@ class IterableView(_data.IterableDataset):  # type: ignore[name-defined]
         self._passes = SharedCounter()
         self._yielded = 0
         self._resuming = self._chosen = False
+        if shuffle is True:
+            self._cursor.check_room()
 
     def set_epoch(self, epoch: int) -> None:
         self._chosen = True
@@ -78,10 +80,13 @@ class IterableView(_data.IterableDataset):  # type: ignore[name-defined]
     def __iter__(self) -> Iterator[Any]:
         self._follow_epoch()
         self._view.epoch.value = self._cursor.epoch
-        reading, worker = self._cursor.begin(), _data.get_worker_info()
+        worker = _data.get_worker_info()
         self._yielded = self._yielded if self._resuming else 0
         number, workers = (worker.id, worker.num_workers) if worker else (0, 1)
-        turn = Turn(self._batch_size, number, workers, self._yielded)
+        turn = Turn(self._batch_size if workers > 1 else 1, number, workers, self._yielded)
+        # A DataLoader asks each worker for two batches, unless it is told otherwise.
+        self._cursor.steps_at_once = 2 * workers * self._batch_size if workers > 1 else 1
+        reading = self._cursor.begin()
         return self._rows(reading, turn, counts=not turn.worker and not self._resuming)
 
     def _rows(self, reading: Pass, turn: Turn, counts: bool) -> Iterator[Any]:

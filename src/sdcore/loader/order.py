@@ -23,6 +23,7 @@ from sdcore.loader.view import View
 Shuffle = bool | Literal["blocks", "shards", "shards-only"]
 # Lengths are blurred by this share before they are sorted, so that a row has other neighbours each epoch.
 _BLUR = 0.025
+_USE_BLOCKS = 'use shuffle="blocks", which reads a few files at a time; or '
 
 
 class Order:
@@ -54,7 +55,8 @@ class Order:
         self._has_looked_at_classes = False
         if view.reader.backend.streamed and (balance is not None or bucket_by is not None):
             # Before a whole column is read.
-            self._refuse_without_room(None, 0, "with balance=" if bucket_by is None else "with bucket_by=")
+            what = "with balance=" if bucket_by is None else "with bucket_by="
+            self._room.check(self._room.needed(None, 0), what, f"leave that out and {_USE_BLOCKS}")
         self.weights = _checked(weights, len(view)) if balance is None else _balancing(view, balance)
         if self.weights is not None and view.reader.backend.changes_by_epoch:
             raise UsageError("weights= does not apply to a mix, whose rows change with the epoch")
@@ -110,7 +112,10 @@ class Order:
             shards, what = self._open_in_turn, "in the order of this view"
         elif isinstance(self.shuffle, str):
             shards = 1
-        self._refuse_without_room(shards, ranks * rows_at_once, what)
+        in_turn = shards == 1 and not self.shuffle
+        helps = not (in_turn or isinstance(self.shuffle, str) or self.view.reader.backend.changes_by_epoch)
+        need = self._room.needed(shards, ranks * rows_at_once, in_turn=in_turn)
+        self._room.check(need, what, _USE_BLOCKS * helps)
 
     @cached_property
     def _open_in_turn(self) -> int:
@@ -120,12 +125,6 @@ class Order:
     @cached_property
     def _room(self) -> Room:
         return Room(self.view.reader, self.view.selection)
-
-    def _refuse_without_room(self, shards: int | None, rows: int, what: str) -> None:
-        need, otherwise = self._room.needed(shards, rows), ""
-        if not isinstance(vars(self).get("shuffle"), str) and not self.view.reader.backend.changes_by_epoch:
-            otherwise = 'use shuffle="blocks", which reads a few files at a time; or ' * (shards != 1)
-        self._room.check(need, what, otherwise)
 
     def look_at_classes(self, positions: Positions, lanes: int, batch_size: int) -> None:
         """Once, after the first step of a pass."""

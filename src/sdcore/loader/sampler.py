@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from sdcore.errors import UsageError
 from sdcore.loader.blocks import one_by_one
 from sdcore.loader.cursor import Cursor, Resumable
+from sdcore.loader.frameworks import rows_drawn_ahead
 from sdcore.loader.order import Order, Shuffle
 from sdcore.loader.view import View
 
@@ -37,7 +38,10 @@ class Sampler(Resumable):
                 f"the kinds are {', '.join(shuffles)}; within_shard is random or sequential",
             )
         self._cursor = Cursor(Order(view, shuffles[kind], seed), rank, world_size, exact)
-        self._cursor.steps_at_once = 0
+        self._cursor.is_read_later = True
+        if kind == "random":
+            # The room for the others depends on the DataLoader.
+            self._cursor.check_room()
 
     def __len__(self) -> int:
         cursor = self._cursor
@@ -53,7 +57,10 @@ class Sampler(Resumable):
         self._cursor.view.repeats.forget()
 
     def __iter__(self) -> Iterator[int]:
-        reading, view = self._cursor.begin(), self._cursor.view
+        view = self._cursor.view
+        if view.reader.backend.streamed:
+            self._cursor.steps_at_once = rows_drawn_ahead()
+        reading = self._cursor.begin()
         # The DataLoader reads through the dataset, so that is where the epoch's seeded draws are made.
         if view.epoch.value != reading.epoch:
             view.draw_for(reading.epoch)

@@ -2,6 +2,7 @@
 
 import warnings
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from sdcore.events import DataWarning
 from sdcore.features.scalar import ClassLabel
 from sdcore.loader.streaming.spans import Positions
 from sdcore.loader.view import View
+from sdcore.store.variants import variant_name
 
 _SAMPLE = 512
 # It warns below this share of the variety that a full shuffle has.
@@ -31,11 +33,14 @@ def warn_if_poorly_mixed(view: View, shuffle: object, positions: Positions, firs
     counts = _counts(view, indices, reader.columns[name])
     matches, expected = (counts * (counts - 1)).sum() / 2, fair * counts.sum() * (counts.sum() - 1) / 2
     if matches > expected / _VARIETY + 4 * expected**0.5 + 5:
+        address, options = backend.build.manifest.address, backend.build.manifest.options
+        shuffled = variant_name(replace(options, shuffle=0))
         warnings.warn(
             f"{backend.name} is stored class by class, and shuffle={shuffle!r} reads a few files at a time: "
             f"the first {counts.sum():.0f} rows hold {len(counts)} of its classes, far less evenly than "
-            f"a full shuffle would. Run `sd convert {backend.build.manifest.address} --shuffle 0` and load "
-            "that variant, or use shuffle=True where the cache fits the disk.",
+            f"a full shuffle would. Where the cache was built, run `sd convert {address} --shuffle 0`"
+            f"{' and push the result' * bool(backend.streamed)}; then load {address.with_variant(shuffled)}. "
+            "Or use shuffle=True, if the cache fits the disk.",
             DataWarning,
             stacklevel=4,
         )

@@ -21,6 +21,7 @@ from sdcore.loader.repeats import Repeats
 from sdcore.loader.selection import Selection
 from sdcore.loader.shared_counter import SharedCounter
 from sdcore.loader.streaming.ahead import FetchingAhead
+from sdcore.loader.streaming.room import Room
 from sdcore.loader.streaming.spans import Positions
 
 # Plain iteration reads about this much at once.
@@ -78,8 +79,11 @@ class View:
         unbounded = reader.pipeline or reader.formatter.video_decode
         block = min(reader.backend.rows_within(_ITERATION_BYTES, reader.stored_names), _GATHERED // 16)
         block = reader.backend.at_most(block)
+        if reader.backend.streamed:
+            room = Room(reader, self.selection)
+            room.check(room.needed(0, 1, in_turn=True), "row by row")
         step = 1 if unbounded else min(block, _DECODED)
-        with self.fetching_ahead(positions, self.epoch.value, block, False, ranks_on_node) as moved:
+        with self.fetching_ahead(positions, self.epoch.value, block, ranks_on_node) as moved:
             for start in range(0, len(positions), block):
                 if moved:
                     moved(start)

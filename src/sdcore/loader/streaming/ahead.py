@@ -52,7 +52,7 @@ class _Claim:
 
 
 class FetchingAhead:
-    """`reach` rows past those that are done may be read at any moment. With `lags`, so may earlier ones."""
+    """`reach` rows past those that are done may be read at any moment."""
 
     def __init__(
         self,
@@ -61,11 +61,11 @@ class FetchingAhead:
         positions: Positions,
         epoch: int,
         reach: int,
-        lags: bool,
         ranks_on_node: int,
     ) -> None:
-        self._reach, self._lags = reach, lags or bool(reader.video_columns)
-        self._share = (scratch_size(reader) - OVERHEAD) // ranks_on_node
+        self._reach, self._has_videos = reach, bool(reader.video_columns)
+        self._room = scratch_size(reader) - OVERHEAD
+        self._share = self._room // ranks_on_node
         self._coming = heapq.merge(
             _shard_files(reader, selection, positions),
             _videos(reader, selection, positions, epoch),
@@ -114,10 +114,11 @@ class FetchingAhead:
         while claim := self._next or next(self._coming, None):
             self._next, size = claim, 0 if claim.file.sha256 in known else room_for(claim.file.size)
             if claim.first < self._done + self._reach:
-                soon += size
+                if (soon := soon + size) > self._room:
+                    return
             else:
-                # What nobody needs goes oldest first, so room that is left keeps the files just passed.
-                spare = (self._share - soon) // (2 if self._lags else 1)
+                # A job may read a video after its step. Room that is left keeps the files just passed.
+                spare = (self._share - soon) // (2 if self._has_videos else 1)
                 wanted = max(soon, _FILES_AHEAD * size, _BYTES_AHEAD)
                 if (later := later + size) > min(spare, wanted) or len(self._claims) >= _MOST_CLAIMS:
                     return

@@ -32,16 +32,16 @@ class Room:
         each = max((sum(p.staged_bytes for p in m.parts) // max(m.num_rows, 1) for m in manifests), default=0)
         self._video = each and room_for(each)
 
-    def needed(self, shards: int | None, rows: int) -> int:
-        """To have so many shards open, or all, while so many rows are being read."""
+    def needed(self, shards: int | None, rows: int, *, in_turn: bool = False) -> int:
+        """To have so many shards open, or all, while so many rows are read; `in_turn` as they are stored."""
         size = self._total
         if shards is not None:
-            # With several shards open, each that the rows reach next comes while the others must stay.
-            passing = rows * self._total // self._rows if shards > 1 else 0
+            # Rows in turn are done with a file before they take the next, unless a video is read later.
+            passing = 0 if in_turn and not self._reader.video_columns else rows * self._total // self._rows
             size = min(size, sum(self._largest_first[: shards + 1]) + passing)
         return OVERHEAD + size + min(rows, self._rows) * self._video
 
-    def check(self, need: int, order: str, otherwise: str) -> None:
+    def check(self, need: int, order: str, otherwise: str = "") -> None:
         if need > (size := scratch_size(self._reader)):
             raise UsageError(
                 f"scratch_size is {size_text(size)}, too small to read {self._reader.backend.name} {order}",

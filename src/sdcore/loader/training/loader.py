@@ -144,7 +144,7 @@ class Loader(Resumable, data.DataLoader):  # type: ignore[name-defined]
         self._cursor = self._positions._cursor
         if self.num_workers:
             self._cursor.steps_at_once = self.num_workers * self.prefetch_factor
-            self._cursor.check_room()
+        self._cursor.check_room()
         # Fabric's wrapper offers only what is in a loader's own dict.
         for name in ("state_dict", "load_state_dict", "set_epoch"):
             self.__dict__[name] = getattr(self._positions.batches, name)

@@ -11,7 +11,7 @@ from pathlib import Path, PosixPath
 from typing import Any, TypeVar
 
 from sdcore.arguments import size_text
-from sdcore.errors import CacheDamaged, SdError, UsageError, library_error
+from sdcore.errors import CacheDamaged, SdError, library_error
 from sdcore.features.base import StoredFile
 from sdcore.store.address import Address
 from sdcore.store.build import Build
@@ -53,15 +53,7 @@ class StreamedBuild(Build):
         return _reopened, (str(self._root.location), self._root.processed, self.folder, self.copies.arguments)
 
     def check_sizes(self) -> None:
-        """Also that the scratch folder can take each file."""
         manifest = self.manifest
-        need = OVERHEAD + room_for(max((file.size for file in manifest.files), default=0))
-        if need > self.copies.size:
-            raise UsageError(
-                f"scratch_size is {size_text(self.copies.size)}, and cannot hold the largest file of "
-                f"{manifest.address} {manifest.split}",
-                f'scratch_size="{size_text(need)}" would; a shuffle needs room for several',
-            )
         if len(manifest.files) + manifest.num_rows * self.has_staged_files <= _MOST_CHECKED:
             super().check_sizes()
 

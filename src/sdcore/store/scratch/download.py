@@ -1,6 +1,7 @@
 """Copies one file and checks it, through errors, throttling and silence, for as long as it gets further."""
 
 import hashlib
+import multiprocessing
 import queue
 import random
 import threading
@@ -67,7 +68,15 @@ def download(source: Source, file: StoredFile, out: BinaryIO, patience: Patience
 
 def pause(seconds: float) -> None:
     (STOP.get() or threading.Event()).wait(seconds)
+    _check_wanted()
+
+
+def _check_wanted() -> None:
+    """A DataLoader's worker looks for its job only between batches, and would outlive a killed one."""
     check_stopped()
+    job = multiprocessing.parent_process()
+    if job and multiprocessing.current_process().daemon and not job.is_alive():
+        raise SdError("the job that this worker reads for has ended")
 
 
 def _copy(chunks: Iterator[bytes], file: StoredFile, out: BinaryIO, patience: Patience) -> None:
@@ -109,10 +118,10 @@ def _unless_silent(source: Source, seconds: float) -> Generator[bytes]:
     def received() -> bytes | Exception | None:
         # Counted in polls, so that time in which the job was suspended is not the server's silence.
         for _ in range(int(seconds / _POLL_SECONDS) + 1):
-            check_stopped()
+            _check_wanted()
             with suppress(queue.Empty):
                 return arrived.get(timeout=_POLL_SECONDS)
-        return Interrupted("nothing arrived")
+        return Interrupted("nothing arrived, so the server is silent, failing or out of reach")
 
     threading.Thread(target=read, name="sd-download", daemon=True).start()
     try:
