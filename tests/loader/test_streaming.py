@@ -129,8 +129,9 @@ def test_the_size_that_a_refusal_names_fetches_each_file_about_once(
 ):
     with pytest.raises(sdcore.UsageError, match="too small") as refusal:
         next(iter(read(stream("noise", noise_root, 1000)[:1024])))
-    # Ends a DataLoader's workers now, and not in some later collection.
-    traceback.clear_frames(refusal.tb)
+    # Left to the collector, a DataLoader's workers take seconds to end, and close descriptors twice.
+    for frame, _ in traceback.walk_tb(refusal.tb):
+        getattr(frame.f_locals.get("self"), "_shutdown_workers", bool)()
     assert not fetched()
     size = re.search(r'scratch_size="(.*)kB"', str(refusal.value))[1]
     ids = []
