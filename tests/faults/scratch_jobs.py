@@ -136,5 +136,11 @@ def orphaned():
     assert select.select([reading], [], [], 60)[0] and not ScratchFolder(SCRATCH).entries()
 
 
+def ending():
+    """A job ends in the middle of a pass."""
+    next(batches := iter(load(scratch_size="1MB").batches(16, "blocks", threads=2)))
+    sdcore.kept_to_the_end = batches
+
+
 warnings.simplefilter("ignore")
 globals()[sys.argv[1]]()

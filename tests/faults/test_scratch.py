@@ -14,7 +14,7 @@ from support.environment import PROJECT
 from support.streaming import ROWS, checked_ids
 
 
-@pytest.mark.parametrize("trial", ["killed", "racing", "sharing", "suspended", "orphaned"])
+@pytest.mark.parametrize("trial", ["killed", "racing", "sharing", "suspended", "orphaned", "ending"])
 def test_jobs_that_share_a_folder(noise_root, tmp_path, trial):
     command = [sys.executable, "-m", "faults.scratch_jobs", trial, noise_root, tmp_path / "scratch"]
     env = os.environ | {"PYTHONPATH": str(PROJECT / "tests")}

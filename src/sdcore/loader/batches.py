@@ -94,7 +94,9 @@ class Batches(Resumable):
 
         # It ends a wait for a file, which would keep a job from exiting.
         stop = threading.Event()
-        threads, owner = ThreadPoolExecutor(self._threads, "sd-batches", STOP.set, (stop,)), os.getpid()
+        # A pass may be closed as Python ends, when this module's names are gone.
+        getpid = os.getpid
+        threads, owner = ThreadPoolExecutor(self._threads, "sd-batches", STOP.set, (stop,)), getpid()
         ahead: deque[Future[list[Callable[[], Any]]]] = deque()
         # On one thread, so that a scratch folder need hold the files of only one block.
         in_turn = ThreadPoolExecutor(1, "sd-gather", STOP.set, (stop,))
@@ -108,7 +110,7 @@ class Batches(Resumable):
         def oldest() -> Begun:
             for finish in ahead.popleft().result():
                 yield finish
-                if os.getpid() != owner:
+                if getpid() != owner:
                     raise UsageError(
                         "these batches were begun before a fork, and their threads stayed in the parent",
                         "iterate anew in the child; state_dict and load_state_dict carry the position over",
@@ -127,7 +129,7 @@ class Batches(Resumable):
                 yield from oldest()
         finally:
             # In a child, a thread that is gone may hold a lock that this needs.
-            if os.getpid() == owner:
+            if getpid() == owner:
                 threads.shutdown(wait=False, cancel_futures=True)
                 in_turn.shutdown(wait=False, cancel_futures=True)
                 stop.set()

@@ -62,7 +62,7 @@ def _trusts_system() -> bool:
 def _certificates_in(file: str) -> list[str]:
     with suppress(OSError):
         found = [each.decode() for each in _CERTIFICATE.findall(Path(file).read_bytes())]
-        if found:
+        if found and file != certifi.where():
             # A malformed one raises an SSLError, which is an OSError.
             ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata="\n".join(found))
         return found

@@ -93,7 +93,7 @@ class FetchingAhead:
             with self._changed:
                 self._changed.notify_all()
         if self._stop.is_set():
-            self.close()
+            self._release()
 
     def _update(self, claim: _Claim) -> None:
         hold, need = claim.hold, Need.SOON if claim.first < self._done + self._reach else Need.LATER
@@ -167,14 +167,18 @@ class FetchingAhead:
 
     def close(self) -> None:
         """Safe in a finaliser: the condition's lock is re-entrant, and no thread is waited for."""
-        _running.discard(self)
-        if self._pid == os.getpid():
+        # As Python ends, this has been done, and the module's names may be gone.
+        if not self._stop.is_set() and self._pid == os.getpid():
+            _running.discard(self)
             self._stop.set()
-            with self._changed:
-                for claim in self._claims:
-                    if claim.hold:
-                        claim.hold.release()
-                self._changed.notify_all()
+            self._release()
+
+    def _release(self) -> None:
+        with self._changed:
+            for claim in self._claims:
+                if claim.hold:
+                    claim.hold.release()
+            self._changed.notify_all()
 
 
 def _shard_files(reader: Reader, selection: Selection, positions: Positions) -> Iterator[_Claim]:
@@ -205,8 +209,7 @@ def _videos(reader: Reader, selection: Selection, positions: Positions, epoch: i
 @atexit.register
 def _end_all() -> None:
     """Lets the fetches that a job leaves behind take their parts away."""
-    own = [each for each in _running.copy() if each._pid == os.getpid()]
-    for each in own:
+    for each in _running.copy():
         each.close()
     for thread in threading.enumerate():
         if thread.name == "sd-ahead":

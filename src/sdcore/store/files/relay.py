@@ -1,16 +1,17 @@
 """Reaches a bucket from a forked process, such as a DataLoader's worker.
 
 obstore's threads do not survive a fork, and each request in the child would wait for them for ever. So the
-child has fresh Python processes make its requests. They end with it, however it ends.
+child has a fresh Python process make its requests, which ends with it, however it ends.
 """
 
 import os
+import socket
 import subprocess
 import sys
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from multiprocessing.connection import Connection, Pipe
 from typing import Any
 
@@ -32,8 +33,8 @@ class ForkSafeObjects:
         self._own = Objects(url)
         self.url = self._own.url
         self._environment = dict(os.environ)
-        # By the process that started them, since that may fork again.
-        self._idle: dict[int, list[_Relay]] = {}
+        # By process, since a child may fork again.
+        self._relays: dict[int, _Relay] = {}
 
     def __getattr__(self, method: str) -> Any:
         if os.getpid() == _first_user:
@@ -50,60 +51,64 @@ class ForkSafeObjects:
         return answer
 
     def _answers(self, method: str, *arguments: Any) -> Iterator[Any]:
-        idle = self._idle.setdefault(os.getpid(), [])
+        relay = self._relays.setdefault(os.getpid(), _Relay(self.url, self._environment))
         try:
-            relay = idle.pop()
-        except IndexError:
-            relay = _Relay(self.url, self._environment)
-        try:
-            relay.connection.send((method, arguments))
-            while (message := relay.receive())[0]:
-                yield message[1]
-        except BaseException as error:
-            relay.end()
-            if isinstance(error, EOFError | ConnectionError):
-                raise SdError(f"the process that read {self.url} for this one has ended") from None
-            raise
-        idle.append(relay)
+            with relay.connect() as connection:
+                connection.send((method, arguments))
+                # True and an answer; or at the end False, and the error if there was one.
+                while (message := _received(connection))[0]:
+                    yield message[1]
+        except (EOFError, ConnectionError):
+            raise SdError(f"cannot read {self.url}: the helper process has ended") from None
         if message[1]:
             raise message[1]
 
 
+def _received(connection: Connection) -> Any:
+    while not connection.poll(_POLL_SECONDS):
+        check_stopped()
+    return connection.recv()
+
+
 class _Relay:
+    """It is handed a connection for each request, and ends when nobody can hand it another."""
+
     def __init__(self, url: str, environment: dict[str, str]) -> None:
-        self.connection, other = Pipe()
+        self._url, self._environment, self._turn = url, environment, threading.Lock()
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def connect(self) -> Connection:
+        ours, theirs = Pipe()
+        with self._turn, theirs:
+            if not self._process or self._process.poll() is not None:
+                self._start()
+            socket.send_fds(self._control, [b"."], [theirs.fileno()])
+        return ours
+
+    def _start(self) -> None:
+        self._control, other = socket.socketpair()
         with other:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__, url, str(other.fileno())],
-                env=environment | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"},
-                stdin=subprocess.DEVNULL,
+                [sys.executable, "-P", "-m", __name__, self._url],
+                env=self._environment
+                | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"},
+                stdin=other.fileno(),
                 stdout=subprocess.DEVNULL,
-                pass_fds=[other.fileno()],
                 # Ctrl-C is for the job.
                 start_new_session=True,
             )
 
-    def receive(self) -> tuple[bool, Any]:
-        """True and an answer; or at the end False, and the error if there was one."""
-        while not self.connection.poll(_POLL_SECONDS):
-            check_stopped()
-        message: tuple[bool, Any] = self.connection.recv()
-        return message
 
-    def end(self) -> None:
-        self._process.kill()
-        self._process.wait()
-        self.connection.close()
+def _serve(url: str) -> None:
+    opened, turn = cache(partial(Objects, url)), threading.Lock()
 
-
-def _serve(url: str, connection: Connection) -> None:
-    opened: list[Objects] = []
-
-    def answer(method: str, arguments: tuple[Any, ...]) -> None:
-        with suppress(ConnectionError):
+    def answer(connection: Connection) -> None:
+        with connection, suppress(EOFError, ConnectionError):
+            method, arguments = connection.recv()
             try:
-                opened[:] = opened or [Objects(url)]
-                result = getattr(opened[0], method)(*arguments)
+                with turn:
+                    objects = opened()
+                result = getattr(objects, method)(*arguments)
                 for each in map(bytes, result) if method == "chunks" else [result]:
                     connection.send((True, each))
                 connection.send((False, None))
@@ -111,11 +116,12 @@ def _serve(url: str, connection: Connection) -> None:
                 connection.send((False, error))
 
     # This thread only listens, so that it sees the job's end even while the server is silent.
-    with suppress(EOFError, ConnectionError):
-        while True:
-            threading.Thread(target=answer, args=connection.recv(), daemon=True).start()
+    control = socket.socket(fileno=0)
+    with suppress(ConnectionError):
+        while descriptors := socket.recv_fds(control, 1, 1)[1]:
+            threading.Thread(target=answer, args=[Connection(descriptors[0])], daemon=True).start()
     os._exit(0)
 
 
 if __name__ == "__main__":
-    _serve(sys.argv[1], Connection(int(sys.argv[2])))
+    _serve(sys.argv[1])
