@@ -33,8 +33,7 @@ def pushed(server, noise_root):
     with pytest.MonkeyPatch.context() as patch:
         for name, value in (server.environment | {"NO_PROXY": "*"}).items():
             patch.setenv(name, value)
-        # A SeaweedFS that has just started keeps parallel writes waiting for 15 seconds.
-        sdcore.push("noise", url := f"s3://{BUCKET}/streamed é", cache_dir=noise_root, workers=1)
+        sdcore.push("noise", url := f"s3://{BUCKET}/streamed é", cache_dir=noise_root)
     return url
 
 

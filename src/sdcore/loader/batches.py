@@ -13,8 +13,9 @@ from typing import Any
 from sdcore.draws import Draws
 from sdcore.errors import UsageError
 from sdcore.features.base import Column
-from sdcore.loader.cursor import Cursor, Pass, Resumable
+from sdcore.loader.cursor import Cursor, Resumable
 from sdcore.loader.formatting import Request, cut
+from sdcore.loader.passes import Pass
 from sdcore.loader.reader import Reader
 from sdcore.store.files.stopping import STOP
 

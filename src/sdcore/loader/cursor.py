@@ -6,77 +6,20 @@ rank the rows delivered are a prefix of the order, one number describes them, an
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
-from itertools import chain
+from dataclasses import replace
 from typing import Any, TypeVar
-
-import numpy as np
 
 from sdcore.errors import UsageError
 from sdcore.loader import frameworks
-from sdcore.loader.blocks import Share
 from sdcore.loader.order import Order
+from sdcore.loader.order_room import OrderRoom
+from sdcore.loader.passes import Bounds, Pass
 from sdcore.loader.view import check_epoch
 
 _STATE_VERSION = 1
 T = TypeVar("T")
-
-
-@dataclass(frozen=True)
-class Bounds:
-    """Even steps and then a few others. It is read as a list is, and takes no memory."""
-
-    even: range
-    others: list[int]
-
-    def __len__(self) -> int:
-        return len(self.even) + len(self.others)
-
-    def __getitem__(self, key: Any) -> Any:
-        if isinstance(key, slice):
-            return [self[each] for each in range(len(self))[key]]
-        at = range(len(self))[key]
-        return self.even[at] if at < len(self.even) else self.others[at - len(self.even)]
-
-    def __iter__(self) -> Iterator[int]:
-        return chain(self.even, self.others)
-
-
-@dataclass(eq=False)
-class Pass:
-    """The rows that one iteration gives a rank, as positions in the view."""
-
-    epoch: int
-    positions: np.ndarray | Share
-    visits: np.ndarray | None
-    # Where its steps begin and end among the positions.
-    bounds: range | Bounds
-    world_size: int
-    # In the global order.
-    start: int
-    end: int
-    # Whether all ranks take the same number of steps.
-    is_even: bool
-    bucket: int
-    lanes: int
-    # How many times the program had chosen another epoch or loaded a state.
-    choices: int
-    position: int
-    # The pass in whose loop this one runs, and the cursor's position as this one began.
-    outer: Pass | None = None
-    before: int = 0
-    # Whether a whole other pass has run since its last step. It may have been left for good.
-    is_overtaken: bool = False
-    steps_done: int = 0
-    is_open: bool = True
-    # Tells whoever fetches its files how many of its rows need them no more.
-    moved: Callable[[int], None] | None = None
-
-    @property
-    def steps_left(self) -> int:
-        return len(self.bounds) - 1 - self.steps_done
 
 
 class Cursor:
@@ -125,6 +68,7 @@ class Cursor:
         self._lanes = 0
         # How many steps may be reading their files at one time. A sampler's are those it has given out.
         self.steps_at_once, self.is_read_later = 1, False
+        self._room = OrderRoom(order) if self.view.reader.backend.streamed else None
         _ = self.placement
 
     # Who reads
@@ -231,8 +175,9 @@ class Cursor:
         return world_size
 
     def check_room(self) -> None:
-        rows = self.batch_size * self.steps_at_once
-        self.order.check_room(self.lanes(), self.placement[1], self.ranks_on_node, rows)
+        if self._room:
+            rows = self.batch_size * self.steps_at_once
+            self._room.check(self.lanes(), self.placement[1], self.ranks_on_node, rows)
 
     # A pass
 

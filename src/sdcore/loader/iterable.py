@@ -8,9 +8,10 @@ from typing import Any
 from sdcore.errors import UsageError
 from sdcore.extras import require
 from sdcore.loader.blocks import Turn
-from sdcore.loader.cursor import Cursor, Pass
+from sdcore.loader.cursor import Cursor
 from sdcore.loader.frameworks import calling_dataloader
 from sdcore.loader.order import Order, Shuffle
+from sdcore.loader.passes import Pass
 from sdcore.loader.shared_counter import SharedCounter
 from sdcore.loader.view import View, check_epoch
 from sdcore.user_code import call

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import math
 from functools import cached_property
 from typing import Any, Literal
 
@@ -15,15 +14,14 @@ from sdcore.features.scalar import Value
 from sdcore.layouts.backend import length_field
 from sdcore.loader.blocks import MOST_STRETCHES, Blocks, Share, count_streams
 from sdcore.loader.sorted_classes import warn_if_poorly_mixed
-from sdcore.loader.streaming.room import Room
-from sdcore.loader.streaming.spans import Positions, most_at_once, spans_of
+from sdcore.loader.streaming.room import USE_BLOCKS, Room
+from sdcore.loader.streaming.spans import Positions
 from sdcore.loader.view import View
 
 # "shards" shuffles the shards and then each within itself; "shards-only" keeps each in its stored order.
 Shuffle = bool | Literal["blocks", "shards", "shards-only"]
 # Lengths are blurred by this share before they are sorted, so that a row has other neighbours each epoch.
 _BLUR = 0.025
-_USE_BLOCKS = 'use shuffle="blocks", which reads a few files at a time; or '
 
 
 class Order:
@@ -56,7 +54,8 @@ class Order:
         if view.reader.backend.streamed and (balance is not None or bucket_by is not None):
             # Before a whole column is read.
             what = "with balance=" if bucket_by is None else "with bucket_by="
-            self._room.check(self._room.needed(None, 0), what, f"leave that out and {_USE_BLOCKS}")
+            room = Room(view.reader, view.selection)
+            room.check(room.needed(None, 0), what, f"leave that out and {USE_BLOCKS}")
         self.weights = _checked(weights, len(view)) if balance is None else _balancing(view, balance)
         if self.weights is not None and view.reader.backend.changes_by_epoch:
             raise UsageError("weights= does not apply to a mix, whose rows change with the epoch")
@@ -97,34 +96,6 @@ class Order:
         visits = self.visits(order)
         order = np.resize(order, places.stop) if places.stop > len(order) else order
         return np.ascontiguousarray(order[own]), None if visits is None else visits[own]
-
-    def check_room(self, lanes: int, world_size: int, ranks: int, rows_at_once: int) -> None:
-        """That a scratch folder holds what the ranks of a node have open, each reading so many rows."""
-        if not self.view.reader.backend.streamed:
-            return
-        what, shards = f"with shuffle={self.shuffle!r}".replace("'", '"'), None
-        if self.shuffle == "blocks":
-            streams = self.streams(lanes)
-            shards = min(ranks * streams // math.gcd(streams, world_size), streams)
-            what += f" on {ranks} ranks of this node" * (ranks > 1)
-            what += f", resumed at a world size of {world_size} after {lanes}" * (lanes != world_size)
-        elif self.shuffle is False and self.bucket_by is None:
-            shards, what = self._open_in_turn, "in the order of this view"
-        elif isinstance(self.shuffle, str):
-            shards = 1
-        in_turn = shards == 1 and not self.shuffle
-        helps = not (in_turn or isinstance(self.shuffle, str) or self.view.reader.backend.changes_by_epoch)
-        need = self._room.needed(shards, ranks * rows_at_once, in_turn=in_turn)
-        self._room.check(need, what, _USE_BLOCKS * helps)
-
-    @cached_property
-    def _open_in_turn(self) -> int:
-        view = self.view
-        return most_at_once(spans_of(range(len(view)), view.selection, view.reader.backend.shard_starts))
-
-    @cached_property
-    def _room(self) -> Room:
-        return Room(self.view.reader, self.view.selection)
 
     def look_at_classes(self, positions: Positions, lanes: int, batch_size: int) -> None:
         """Once, after the first step of a pass."""

@@ -11,6 +11,8 @@ from sdcore.loader.reader import Reader
 from sdcore.loader.selection import Selection
 from sdcore.store.scratch.folder import OVERHEAD, room_for
 
+USE_BLOCKS = 'use shuffle="blocks", which reads a few files at a time; or '
+
 
 def scratch_size(reader: Reader) -> int:
     return min(build.copies.size for build in reader.backend.streamed)

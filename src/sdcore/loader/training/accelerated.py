@@ -12,7 +12,8 @@ from accelerate.utils import gather_object, recursively_apply, send_to_device
 
 from sdcore.errors import UsageError
 from sdcore.features.base import torch_module
-from sdcore.loader.cursor import Cursor, Pass
+from sdcore.loader.cursor import Cursor
+from sdcore.loader.passes import Pass
 
 
 class Accelerated:

@@ -20,9 +20,10 @@ from sdcore.features.base import torch_module
 from sdcore.loader import frameworks
 from sdcore.loader.batches import Batches
 from sdcore.loader.blocks import one_by_one
-from sdcore.loader.cursor import Cursor, Pass, Resumable
+from sdcore.loader.cursor import Cursor, Resumable
 from sdcore.loader.formatting import Request
 from sdcore.loader.order import Order
+from sdcore.loader.passes import Pass
 from sdcore.loader.reader import Reader
 from sdcore.loader.training.distributed_sampler import DividedSampler, data
 from sdcore.loader.training.tensors import LoaderReader
