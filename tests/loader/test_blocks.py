@@ -97,6 +97,13 @@ def test_a_state_without_its_lanes_is_refused(ds):
         batches.load_state_dict({k: v for k, v in batches.state_dict().items() if k != "lanes"})
 
 
+def test_a_state_of_the_same_rows_in_other_files_is_refused(ds):
+    state = ds.batches(8, "blocks").state_dict()
+    ds._reader.backend.shard_starts[1] += 1
+    with pytest.raises(sdcore.UsageError, match="another sharding"):
+        ds.batches(8, "blocks").load_state_dict(state)
+
+
 def test_it_is_refused_where_rows_repeat(ds):
     for read in (
         lambda: ds.batches(8, "blocks", balance="label"),

@@ -1,5 +1,6 @@
 """A cache in a slow folder, read through a scratch folder. Buckets are in tests/cluster."""
 
+import errno
 import os
 import pickle
 import re
@@ -251,6 +252,16 @@ def test_a_folder_that_hangs_raises(noise_root, stream, monkeypatch):
     monkeypatch.setattr(Disk, "chunks", lambda *_: time.sleep(5))
     with pytest.raises(sdcore.SdError, match=r"cannot read .*shard-00000-0000.arrow after 0.3 seconds"):
         list(ds.batches(8, threads=2))
+
+
+def test_a_file_that_is_closed_to_this_user_is_not_waited_for(noise_root, stream, monkeypatch):
+    def closed(self, path):
+        raise PermissionError(errno.EACCES, "Permission denied", path)
+
+    ds = stream("noise", noise_root, fetch_timeout=3)
+    monkeypatch.setattr(Disk, "chunks", closed)
+    with pytest.raises(sdcore.SdError, match=r"cannot read .*shard-00000-0000.arrow: Permission denied"):
+        ds[0]
 
 
 @pytest.fixture(scope="module")

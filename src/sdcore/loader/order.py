@@ -65,6 +65,8 @@ class Order:
     def identity(self) -> dict[str, Any]:
         """All that decides the order, but for the epoch."""
         weights = None if self.weights is None else hashlib.sha256(self.weights.tobytes()).hexdigest()[:16]
+        # Two variants can hold the same rows in other files.
+        edges = self._by_shard[0].astype("<i8").tobytes() if self.shuffle == "blocks" else None
         return {
             "cache": self.view.reader.backend.identity,
             "view": self.view.selection.digest(),
@@ -72,6 +74,7 @@ class Order:
             "seed": self.seed,
             "weights": weights,
             "bucket_by": self.bucket_by,
+            "sharding": edges and hashlib.sha256(edges).hexdigest()[:16],
         }
 
     @cached_property

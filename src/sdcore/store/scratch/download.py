@@ -136,6 +136,8 @@ def _unless_silent(source: Source, seconds: float) -> Generator[bytes]:
 def _meaning(error: Exception) -> Exception:
     if isinstance(error, FileNotFoundError | NotADirectoryError):
         return WrongFile("is missing")
+    if isinstance(error, PermissionError):
+        return SdError(f"cannot read {error.filename}: {error.strerror}", "ask its owner for the right to")
     if isinstance(error, SdError):
         return Interrupted(error.message.rpartition(": ")[2])
     return Interrupted(error.strerror) if isinstance(error, OSError) else error
