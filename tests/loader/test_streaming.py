@@ -5,6 +5,7 @@ import os
 import pickle
 import re
 import shutil
+import threading
 import time
 import traceback
 from collections import Counter
@@ -44,10 +45,16 @@ def stream(scratch):
 def fetched(monkeypatch, tmp_path):
     """Counts how often each file but a manifest was read from its root, in workers too."""
     chunks, log = Disk.chunks, tmp_path / "fetched"
+    # An earlier test's pass may still be winding down, and its last reads must not count.
+    for thread in threading.enumerate():
+        if thread.name == "sd-ahead":
+            thread.join(5)
+    earlier = set(threading.enumerate()) - {threading.current_thread()}
 
     def logging(self, path):
+        is_ours = threading.current_thread() not in earlier
         with log.open("a") as file:
-            file.write(f"{path}\n" * (path.name != "manifest.json"))
+            file.write(f"{path}\n" * (path.name != "manifest.json" and is_ours))
         return chunks(self, path)
 
     def counts():
