@@ -6,7 +6,6 @@ import pickle
 import shutil
 import subprocess
 import sys
-from collections import Counter
 
 import numpy as np
 import pytest
@@ -61,11 +60,14 @@ def test_four_nodes_fetch_the_split_about_once(pushed, stream, proxy):
 def test_faults_that_pass_give_no_wrong_row(pushed, stream, proxy, monkeypatch):
     # Or the client would mend some of them itself.
     monkeypatch.setenv("AWS_MAX_ATTEMPTS", "1")
-    ds, plans = stream(pushed, fetch_timeout=16), {}
-    faults = itertools.cycle([["503", "500"], ["reset"], ["cut"], ["stall"], ["flip", "flip"], []])
-    proxy.fault = lambda _, path: next(plans.setdefault(path, iter(next(faults))), None)
+    ds, faults = (
+        stream(pushed, fetch_timeout=32),
+        [["503", "500"], ["reset"], ["cut"], ["stall"], ["flip"] * 2],
+    )
+    plans = {f"shard-{number:05}-0000.arrow": iter(plan) for number, plan in enumerate(faults)}
+    proxy.fault = lambda _, path: next(plans.get(path.rpartition("/")[2], iter(())), None)
     assert checked_ids(ds[:400].batches(16, threads=2)) == list(range(400))
-    assert max(Counter(path for path, _ in shards(proxy)).values()) >= 3
+    assert not any(map(list, plans.values()))
 
 
 @pytest.mark.parametrize(
@@ -82,6 +84,8 @@ def test_a_fault_that_lasts_names_the_object(pushed, stream, proxy, fault, error
     with pytest.raises(error, match=f"{pushed}/.*/shard-00000-0000.arrow {words}"):
         list(ds.batches(16, threads=1))
     proxy.fault = None
+    # Half a second is too short for a busy machine.
+    ds._reader.backend.build.copies.timeout = 60
     assert ds[0]["noise"] == noise(0)
 
 

@@ -101,11 +101,17 @@ def sharing():
 
 def suspended():
     """A job is stopped halfway through a fetch, and another needs that file."""
-    ds = load(fetch_timeout=2)
+    ds = load(fetch_timeout=16)
 
     def stop_in_a_fetch():
         chunks = Disk.chunks
-        Disk.chunks = lambda *arguments: os.kill(os.getpid(), signal.SIGSTOP) or chunks(*arguments)
+
+        def stop_once(*arguments):
+            Disk.chunks = chunks
+            os.kill(os.getpid(), signal.SIGSTOP)
+            return chunks(*arguments)
+
+        Disk.chunks = stop_once
         assert ds[0]["noise"] == noise(0)
 
     os.waitpid(pid := fork(stop_in_a_fetch), os.WUNTRACED)

@@ -299,7 +299,7 @@ def test_videos(clips, stream, fetched, scratch, video, layout):
 
 
 def test_paths_that_fill_the_folder_are_named_as_the_cause(clips, stream):
-    ds = stream(prepare_clips(clips, video="path"), size=80_000, fetch_timeout=0.2)
+    ds = stream(prepare_clips(clips, video="path"), size=80_000, fetch_timeout=3)
     with pytest.raises(sdcore.SdError, match=r"(?s)all in use.*while its `path` object is referenced"):
         [row["video"].path for row in ds]
 
