@@ -18,7 +18,7 @@ from sdcore.errors import SdError
 from sdcore.events import Progress, Report
 from sdcore.examples import Skipped
 from sdcore.layouts import open_rows
-from sdcore.layouts.cells import as_ndarray
+from sdcore.layouts.cells import as_int64_array, as_ndarray
 from sdcore.options import StoreOptions
 from sdcore.permutation import permuted
 from sdcore.splitmix import key_of
@@ -67,7 +67,7 @@ class _Dealt(Spooled):
         for at in range(len(edges) - 1):
             starts, stops = cuts[:, at], cuts[:, at + 1]
             batch = pa.concat_batches([runs[n][starts[n] : stops[n]] for n in np.flatnonzero(starts < stops)])
-            batch = batch.take(_as_arrow(_places_in(batch).argsort()))
+            batch = batch.take(as_int64_array(_places_in(batch).argsort()))
             if not np.array_equal(_places_in(batch), np.arange(edges[at], edges[at + 1])):
                 raise SdError(f"{self.path} does not hold what was written to it", "run the command again")
             yield None, StoredRows(batch.remove_column(len(schema) - 1), self.source)
@@ -118,12 +118,12 @@ class ShuffledFeed:
         for batches in _windows(self._sources[split], total):
             window = pa.concat_batches(batches)
             places = permuted(np.arange(done, done + len(window)), total, self._key)
-            window, order = window.append_column(_PLACE, _as_arrow(places)), places.argsort()
+            window, order = window.append_column(_PLACE, as_int64_array(places)), places.argsort()
             numbers, starts = np.unique(places[order] // part_rows, return_index=True)
             for number, rows in zip(numbers.tolist(), np.split(order, starts[1:]), strict=True):
                 if number in spools:
                     with spools[number].path.open("ab") as file:
-                        file.write(window.take(_as_arrow(rows)).serialize())
+                        file.write(window.take(as_int64_array(rows)).serialize())
             done += len(window)
             self._report(Progress(f"shuffling {split}", done, total, "rows"))
             del window, batches
@@ -152,8 +152,3 @@ def _windows(source: Build, total: int) -> Iterator[list[pa.RecordBatch]]:
 
 def _places_in(batch: pa.RecordBatch) -> np.ndarray:
     return as_ndarray(batch.column(batch.num_columns - 1))
-
-
-def _as_arrow(numbers: np.ndarray) -> pa.Array:
-    # `pa.array` would import pandas.
-    return pa.Array.from_buffers(pa.int64(), len(numbers), [None, pa.py_buffer(numbers.astype("i8"))])

@@ -31,9 +31,12 @@ def _is_ragged(arrow_type: pa.DataType) -> bool:
 
 def python_cells(array: pa.Array, positions: np.ndarray) -> list[Any]:
     """Many cells of text or lists, which Arrow converts faster together."""
+    return list(array.take(as_int64_array(positions)).to_pylist())
+
+
+def as_int64_array(numbers: np.ndarray) -> pa.Array:
     # `pa.array` would import pandas.
-    chosen = pa.Array.from_buffers(pa.int64(), len(positions), [None, pa.py_buffer(positions.astype("i8"))])
-    return list(array.take(chosen).to_pylist())
+    return pa.Array.from_buffers(pa.int64(), len(numbers), [None, pa.py_buffer(numbers.astype("i8"))])
 
 
 def fixed_bytes(arrow_type: pa.DataType) -> int:

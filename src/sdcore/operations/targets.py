@@ -3,12 +3,8 @@
 from sdcore.errors import CacheNotFound
 from sdcore.store.address import Address, is_path
 from sdcore.store.hints import not_found
-from sdcore.store.root import PathLike, Root, absolute, bucket_url
+from sdcore.store.root import PathLike, Root, absolute, open_root
 from sdcore.store.splits import SplitFolder, lost_splits, published_splits
-
-
-def open_root(place: PathLike | None, download_dir: PathLike | None, processed: PathLike | None) -> Root:
-    return Root.at(url) if (url := bucket_url(place)) else Root.locate(place, download_dir, processed)
 
 
 def find_target(

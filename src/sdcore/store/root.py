@@ -146,3 +146,7 @@ class Root:
         if self.downloads != self.path / "downloads":
             flags += ["--download-dir", self.downloads]
         return shlex.join(map(str, ["sd", *words, *flags]))
+
+
+def open_root(place: PathLike | None, download_dir: PathLike | None, processed: PathLike | None) -> Root:
+    return Root.at(url) if (url := bucket_url(place)) else Root.locate(place, download_dir, processed)

@@ -114,7 +114,7 @@ class FramesBackend(Backend):
         shard = self.shard_starts.searchsorted(index, "right") - 1
         videos, frames = self._index.locate(self.shard_starts[shard : shard + 2] - [0, 1])
         rows = self._index.frame_starts[videos, None] + frames
-        files = self._frames.files_between(rows[0, 0], rows[1, -1]) if self._column in columns else []
+        files = self._frames.handle.files_between(rows[0, 0], rows[1, -1]) if self._column in columns else []
         return self._videos.far_files(videos[0], columns) + [(b, f) for b in self.streamed for f in files]
 
     def rows_within(self, size: int, columns: Sequence[str]) -> int:

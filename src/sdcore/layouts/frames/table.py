@@ -12,7 +12,6 @@ import numpy as np
 from sdcore.layouts.cells import cell_reader
 from sdcore.layouts.lance.read import open_handle
 from sdcore.store.build import Build
-from sdcore.store.manifest import ListedFile
 
 # Each video's frame count, in row order: all that opening needs to count and find the windows.
 CLIP_INDEX = "clips.ipc"
@@ -24,17 +23,10 @@ class FrameTable:
         self.build = build
         self.handle = open_handle(build, "frames")
         counts = np.zeros(len(build.manifest.parts) + 1, np.int64)
-        self._files = build.manifest.files_of("frames")
-        self._starts = np.cumsum([0, *(file.rows for file in self._files)])
-        for file in self._files:
+        for file in build.manifest.files_of("frames"):
             counts[(file.part or 0) + 1] += file.rows
         # The row of each part's first frame, then the number of rows.
         self.part_starts = counts.cumsum()
-
-    def files_between(self, first: int, last: int) -> list[ListedFile]:
-        """Those that hold these two rows, and the rows between."""
-        start, stop = self._starts.searchsorted([first, last], "right")
-        return self._files[start - 1 : stop]
 
     def take(self, rows: np.ndarray) -> list[memoryview]:
         chunks = self.handle.take(rows, [("bytes",)])[0].chunks

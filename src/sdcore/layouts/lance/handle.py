@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from sdcore.errors import SdError, library_error
 from sdcore.store.build import Build
-from sdcore.store.manifest import Role
+from sdcore.store.manifest import ListedFile, Role
 
 READ_ERRORS = (OSError, ValueError, RuntimeError, pa.ArrowException)
 # Each is a column's name, and maybe that of one of its fields.
@@ -30,13 +30,31 @@ def import_lance() -> Any:
     return lance
 
 
-class LanceHandle:
-    """The Lance dataset in a build's folder, opened once in each process that reads it."""
+class LanceFiles:
+    """The data files of one role, and which of them holds a row."""
 
     def __init__(self, build: Build, role: Role) -> None:
         self._build = build
         self._files = build.manifest.files_of(role)
         self._starts = np.cumsum([0, *(file.rows for file in self._files)])
+
+    def files_between(self, first: int, last: int) -> list[ListedFile]:
+        """Those that hold these two rows, and the rows between."""
+        return self._files[self._file_numbers(first) : self._file_numbers(last) + 1]
+
+    def failure(self, row: int, error: Exception) -> SdError:
+        """`Build.failure` for the file that holds a row."""
+        return self._build.failure(self._files[self._file_numbers(row)], error)
+
+    def _file_numbers(self, rows: np.ndarray | int) -> Any:
+        return self._starts.searchsorted(rows, "right") - 1
+
+
+class LanceHandle(LanceFiles):
+    """The Lance dataset in a build's folder, opened once in each process that reads it."""
+
+    def __init__(self, build: Build, role: Role) -> None:
+        super().__init__(build, role)
         self._checked: set[int] = set()
         # A forked child keeps its parent's entry: closing that one could wait on threads that are gone.
         self._datasets: dict[int, Any] = {}
@@ -61,13 +79,6 @@ class LanceHandle:
                 except READ_ERRORS:
                     raise self.failure(rows[0], error) from error
             raise library_error(error, f"reading {self._build.folder}") from error
-
-    def failure(self, row: int, error: Exception) -> SdError:
-        """`Build.failure` for the file that holds a row."""
-        return self._build.failure(self._files[self._file_numbers(row)], error)
-
-    def _file_numbers(self, rows: np.ndarray | int) -> Any:
-        return self._starts.searchsorted(rows, "right") - 1
 
     def _check_index(self) -> None:
         for file in self._build.manifest.files_of("index"):

@@ -7,23 +7,18 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from sdcore.errors import SdError
 from sdcore.layouts.backend import by_run
-from sdcore.layouts.lance.handle import READ_ERRORS, Paths, import_lance, quoted
-from sdcore.store.manifest import Role
+from sdcore.layouts.lance.handle import READ_ERRORS, LanceFiles, Paths, import_lance, quoted
 from sdcore.store.scratch.build import StreamedBuild
 
 # Each reader keeps a descriptor.
 _MOST_READERS = 128
 
 
-class StreamedHandle:
+class StreamedHandle(LanceFiles):
     """Stands for `LanceHandle`."""
 
-    def __init__(self, build: StreamedBuild, role: Role) -> None:
-        self._build = build
-        self._files = build.manifest.files_of(role)
-        self._starts = np.cumsum([0, *(file.rows for file in self._files)])
+    _build: StreamedBuild
 
     def take(self, indices: np.ndarray, paths: Paths) -> list[pa.ChunkedArray]:
         ascending, places = np.unique(indices, return_inverse=True)
@@ -39,9 +34,6 @@ class StreamedHandle:
         if not np.array_equal(ascending, indices):
             table = table.take(places)
         return [_at(table[path[0]], path[1:]) for path in paths]
-
-    def failure(self, row: int, error: Exception) -> SdError:
-        return self._build.failure(self._files[self._starts.searchsorted(row, "right") - 1], error)
 
 
 def _at(column: pa.ChunkedArray, field: tuple[str, ...]) -> pa.ChunkedArray:

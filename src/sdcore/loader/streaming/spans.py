@@ -14,16 +14,18 @@ _CHUNK = 1 << 20
 def spans_of(positions: Positions, selection: Selection, shard_starts: np.ndarray) -> Spans:
     if isinstance(positions, Share):
         return positions.spans()
-    edges, by_row = selection.by_shard(shard_starts)
-    if by_row is None and isinstance(positions, range) and positions == range(len(selection)):
+    rows, count = selection.rows, len(shard_starts) - 1
+    is_whole_view = isinstance(positions, range) and positions == range(len(rows))
+    if is_whole_view and isinstance(rows, range) and rows.step > 0:
+        edges = selection.by_shard(shard_starts)[0]
         firsts, lasts = edges[:-1], edges[1:] - 1
     else:
-        firsts, lasts = np.full(len(edges) - 1, len(positions)), np.full(len(edges) - 1, -1)
+        firsts, lasts = np.full(count, len(positions)), np.full(count, -1)
         for start in range(0, len(positions), _CHUNK):
             indices = selection.indices(np.asarray(positions[start : start + _CHUNK]))
-            shards, rows = shard_starts.searchsorted(indices, "right") - 1, start + np.arange(len(indices))
-            np.minimum.at(firsts, shards, rows)
-            np.maximum.at(lasts, shards, rows)
+            shards, places = shard_starts.searchsorted(indices, "right") - 1, start + np.arange(len(indices))
+            np.minimum.at(firsts, shards, places)
+            np.maximum.at(lasts, shards, places)
     read = np.flatnonzero(firsts <= lasts)
     return Spans(read, firsts[read], lasts[read])
 

@@ -13,9 +13,8 @@ from sdcore.events import Report, silent
 from sdcore.operations.purge.deleting import delete
 from sdcore.operations.purge.plan import Planner, PurgeItem, Selector, Spared
 from sdcore.operations.requests import one_or_many
-from sdcore.operations.targets import open_root
 from sdcore.store.address import Address, is_path
-from sdcore.store.root import PathLike, bucket_url
+from sdcore.store.root import PathLike, bucket_url, open_root
 
 
 @dataclass(frozen=True)

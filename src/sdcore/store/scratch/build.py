@@ -17,7 +17,7 @@ from sdcore.store.address import Address
 from sdcore.store.build import Build
 from sdcore.store.files.hashing import WrongFile, sha256_of
 from sdcore.store.manifest import ListedFile, Manifest
-from sdcore.store.root import MANIFEST, Root, bucket_url
+from sdcore.store.root import MANIFEST, Root, open_root
 from sdcore.store.scratch.copies import Copies
 from sdcore.store.scratch.download import Interrupted
 from sdcore.store.scratch.folder import OVERHEAD, Need, NoRoom, copy_name, room_for
@@ -31,12 +31,6 @@ _MOST_CHECKED = 5_000
 
 class HeldPath(PosixPath):
     """The path of a copy, which stays while this object is referenced."""
-
-    keeper: "_Keeper"
-
-
-class _Keeper:
-    pass
 
 
 class StreamedBuild(Build):
@@ -106,8 +100,7 @@ class StreamedBuild(Build):
 
     def checked(self, file: StoredFile, *, hashed: bool = False) -> Path:
         path = HeldPath(self.copies.folder.path / self._name(file))
-        path.keeper = _Keeper()
-        release = weakref.finalize(path.keeper, self.hold(file, Need.NOW).release)
+        release = weakref.finalize(path, self.hold(file, Need.NOW).release)
         try:
             self.bring(file, Need.NOW)
         except BaseException:
@@ -187,5 +180,4 @@ class StreamedBuild(Build):
 @lru_cache(maxsize=16)
 def _reopened(location: str, processed: Path, folder: Path, copies: tuple[Any, ...]) -> StreamedBuild:
     """Each video that a worker sends to its job carries its build, which must not be opened each time."""
-    root = Root.at(location) if bucket_url(location) else Root.locate(location, None, processed)
-    return StreamedBuild(root, folder, Copies(*copies))
+    return StreamedBuild(open_root(location, None, processed), folder, Copies(*copies))
